@@ -1,0 +1,1 @@
+"""From detected boxes to relations: MotifNet, its training, adaptation and metrics."""

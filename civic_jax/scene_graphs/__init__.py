@@ -1,0 +1,1 @@
+"""Source scene graphs, read from native Visual Genome and VRD files."""
