@@ -1,0 +1,95 @@
+"""Dispatch for `ggt` and `civic`.
+
+A subcommand is a module with a docstring (its help), its own `FLAGS = flags.FlagValues()` and
+`run(arguments: list[str])`. It imports heavy libraries inside `run`, so that `--help` is quick.
+"""
+
+import importlib
+import logging
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from types import ModuleType
+
+from absl import flags
+
+from streetgraph.errors import UserError
+
+_HELP = {"-h", "-help", "--help"}
+
+
+def dispatch(
+    program: str, package: str, commands: Mapping[str, str], argv: Sequence[str] | None = None
+) -> int:
+    """Runs the subcommand that `argv` names and returns the exit status.
+
+    `commands` maps each module of `package` to its one-line summary.
+    """
+    name, *rest = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    if name in _HELP:
+        listing = "\n".join(f"  {command:10} {summary}" for command, summary in commands.items())
+        print(f"usage: {program} COMMAND [--help]\n\n{listing}")
+        return 0
+    try:
+        if name not in commands:
+            raise UserError(f"no command {name!r}: choose from {', '.join(commands)}")
+        command = importlib.import_module(f"{package}.{name}")
+        if _HELP.intersection(rest):
+            print(_help(command))
+            return 0
+        command.FLAGS.unparse_flags()
+        arguments = command.FLAGS([program, *_find_recipes(command, rest)])[1:]
+        _log_to_stderr()
+        _use_compilation_cache()
+        command.run(arguments)
+    except flags.Error as error:
+        return _fail(program, f"{error} (see `{program} {name} --help`)")
+    except (UserError, OSError) as error:
+        return _fail(program, str(error))
+    except KeyboardInterrupt:
+        return _fail(program, "interrupted", status=130)
+    return 0
+
+
+def _fail(program: str, message: str, status: int = 1) -> int:
+    print(f"{program}: {' '.join(message.splitlines())}", file=sys.stderr)
+    return status
+
+
+def _help(command: ModuleType) -> str:
+    lines = [(command.__doc__ or "").strip(), "", "flags:"]
+    for name in command.FLAGS:
+        flag = command.FLAGS[name]
+        default = "" if flag.default in (None, False, []) else f" (default: {flag.default_as_str})"
+        lines.append(flags.text_wrap(f"--{name}: {flag.help}{default}", 100, " " * 6, "  "))
+    return "\n".join(lines)
+
+
+def _find_recipes(command: ModuleType, arguments: Sequence[str]) -> list[str]:
+    """Lets `--flagfile=NAME` mean a packaged recipe, so that recipes work outside a checkout."""
+    folder = Path(command.__file__ or "").parent / "recipes"
+    packaged = {
+        f"--flagfile={recipe.stem}": f"--flagfile={recipe}" for recipe in folder.glob("*.flags")
+    }
+    return [packaged.get(argument, argument) for argument in arguments]
+
+
+def _log_to_stderr() -> None:
+    logging.basicConfig(format="%(message)s", level=logging.WARNING)
+    # TFDS and Orbax report routine steps as absl warnings.
+    logging.getLogger("absl").setLevel(logging.ERROR)
+    for library in ("streetgraph", "ggt_jax", "civic_jax", "road_tiles", "civic_issues"):
+        logging.getLogger(library).setLevel(logging.INFO)
+
+
+def _use_compilation_cache() -> None:
+    """Keeps compiled programs between runs. They are executable, so the folder is private."""
+    try:
+        home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+        folder = Path(home, "streetgraph", "jax")
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except (OSError, RuntimeError):
+        return  # Without a writable home, commands compile every time.
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(folder))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")

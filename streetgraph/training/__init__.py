@@ -1,0 +1,1 @@
+"""The one trainer. A model joins by describing itself as a `Task`."""

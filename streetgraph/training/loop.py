@@ -1,0 +1,127 @@
+"""The training loop: steps, logs, validation, checkpoints and the best weights."""
+
+import contextlib
+import dataclasses
+import logging
+import math
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+import tensorboardX
+import tqdm
+from etils import epath
+from tqdm.contrib.logging import logging_redirect_tqdm
+
+from streetgraph.errors import UserError
+from streetgraph.training.batches import Batches, prefetch
+from streetgraph.training.checkpoints import Checkpoints
+from streetgraph.training.step import TrainState, initial_state, make_step
+from streetgraph.training.task import Measurements, Task
+from streetgraph.weights import BEST_WEIGHTS, Weights, save_weights
+
+_log = logging.getLogger(__name__)
+_CHECKPOINT_SECONDS = 120
+
+
+@dataclasses.dataclass(frozen=True)
+class RunConfig:
+    """How long to train, and where.
+
+    Attributes:
+      settings: JSON values, beyond the model's spec and the seed, that a rerun must repeat to
+        resume: the dataset's name, the batch size, the learning rate.
+    """
+
+    workdir: epath.PathLike
+    steps: int
+    seed: int = 0
+    validate_every: int = 1000
+    log_every: int = 20
+    settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+
+
+def train(task: Task, batches: Batches, config: RunConfig) -> dict[str, float]:
+    """Trains, or resumes, in `config.workdir`. Returns the best weights' scores and step."""
+    workdir = epath.Path(config.workdir)
+    run = {**dataclasses.asdict(task.spec), "seed": config.seed, **config.settings}
+    if (workdir / BEST_WEIGHTS).exists() and not (workdir / "checkpoints").exists():
+        raise UserError(f"{workdir} already holds weights: choose a new --workdir")
+    with contextlib.ExitStack() as stack:
+        checkpoints = stack.enter_context(contextlib.closing(Checkpoints(workdir, run)))
+        state = initial_state(task, config.seed)
+        state, best = checkpoints.restore(state) or (state, None)
+        steps = range(int(state.step), config.steps)
+        board = stack.enter_context(
+            tensorboardX.SummaryWriter(str(workdir / "logs"), purge_step=steps.start + 1)
+        )
+        stack.enter_context(logging_redirect_tqdm())
+        bar = stack.enter_context(
+            tqdm.tqdm(total=config.steps, initial=steps.start, unit="step", disable=None)
+        )
+        updates = [make_step(task, config.seed, index) for index in range(len(task.objectives))]
+        unread: list[Measurements] = []
+        saved_at = time.monotonic()
+        for step, batch in zip(steps, prefetch(batches, steps), strict=True):
+            state, measurements = updates[task.objective_at(step)](state, batch)
+            unread.append(measurements)
+            done = step + 1
+            validating = done % config.validate_every == 0 or done == config.steps
+            if not validating and done % config.log_every:
+                continue
+            means = _means(unread)  # The only wait for the device.
+            saving = validating or time.monotonic() - saved_at > _CHECKPOINT_SECONDS
+            _check_finite([means, state.params if saving else None], done, workdir)
+            _write_scalars(board, "train", means, done)
+            bar.set_postfix(means, refresh=False)
+            bar.update(len(unread))
+            unread.clear()
+            if validating:
+                best = _validate(task, state, best, workdir, board)
+            if saving:
+                checkpoints.save(state, best)
+                saved_at = time.monotonic()
+        return best or _validate(task, state, None, workdir, board)
+
+
+def _means(measurements: Sequence[Measurements]) -> dict[str, float]:
+    steps = jax.device_get(measurements)
+    names = dict.fromkeys(name for step in steps for name in step)
+    return {name: float(np.mean([step[name] for step in steps if name in step])) for name in names}
+
+
+def _check_finite(values: Any, step: int, workdir: epath.Path) -> None:
+    if not all(np.isfinite(value).all() for value in jax.tree.leaves(values)):
+        raise UserError(
+            f"the loss stopped being finite by step {step}; {workdir} keeps the last good "
+            "checkpoint: lower --learning_rate or check the data"
+        )
+
+
+def _write_scalars(
+    board: tensorboardX.SummaryWriter, group: str, values: Mapping[str, float], step: int
+) -> None:
+    for name, value in values.items():
+        board.add_scalar(f"{group}/{name}", value, step)
+
+
+def _validate(
+    task: Task,
+    state: TrainState,
+    best: dict[str, float] | None,
+    workdir: epath.Path,
+    board: tensorboardX.SummaryWriter,
+) -> dict[str, float]:
+    """Scores the state, and writes its weights if they beat `best`. Returns the new best."""
+    step = int(state.step)
+    scores = {name: float(x) for name, x in task.validate(state.params, state.model_state).items()}
+    _write_scalars(board, "validation", scores, step)
+    _log.info("step %d: %s", step, ", ".join(f"{name} {x:.4g}" for name, x in scores.items()))
+    if best is not None and not math.isnan(best[task.select_by]):
+        gain = (scores[task.select_by] - best[task.select_by]) * (1 if task.maximise else -1)
+        if not gain >= 0:
+            return best
+    save_weights(workdir / BEST_WEIGHTS, Weights(task.spec, state.params, state.model_state))
+    return {**scores, "step": step}

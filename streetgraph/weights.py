@@ -1,0 +1,112 @@
+"""The weights file: one safetensors file with a model's arrays, config, role and format version."""
+
+import dataclasses
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from etils import epath
+from flax import traverse_util
+
+from streetgraph.atomic import write_atomically
+from streetgraph.errors import UserError
+
+FORMAT_VERSION = 1
+BEST_WEIGHTS = "best.safetensors"
+_HEADER = "streetgraph"
+
+
+@dataclasses.dataclass(frozen=True)
+class ModelSpec:
+    """What a set of weights is.
+
+    Attributes:
+      name: the model, as `--model` names it.
+      role: the part it plays in a pipeline; a checkpoint replaces the shipped model of its role.
+      config: JSON values that rebuild the model.
+    """
+
+    name: str
+    role: str
+    config: Mapping[str, Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class Weights:
+    """A model's spec with its nested dictionaries of arrays."""
+
+    spec: ModelSpec
+    params: Mapping[str, Any]
+    model_state: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+
+    @property
+    def variables(self) -> dict[str, Any]:
+        """The first argument of Flax's `apply`."""
+        return {"params": self.params, **self.model_state}
+
+
+def save_weights(path: epath.PathLike, weights: Weights, *, half: bool = False) -> None:
+    """Writes `weights`; `half` stores float32 matrices as float16, which loading widens again."""
+    tree = {"params": dict(weights.params), "model_state": dict(weights.model_state)}
+    arrays = {}
+    for name, value in traverse_util.flatten_dict(tree, sep="/").items():
+        array = np.asarray(value, order="C")
+        narrow = half and array.dtype == np.float32 and array.ndim > 1
+        arrays[name] = array.astype(np.float16) if narrow else array
+    header = {"format_version": FORMAT_VERSION, **dataclasses.asdict(weights.spec)}
+    write_atomically(path, safetensors.numpy.save(arrays, {_HEADER: json.dumps(header)}))
+
+
+def load_weights(path: epath.PathLike) -> Weights:
+    """Reads a weights file, or the best weights of a training work directory."""
+    file = epath.Path(path)
+    if file.is_dir():
+        file = file / BEST_WEIGHTS
+    if not file.exists():
+        raise UserError(f"{file} does not exist: give a weights file or a training --workdir")
+    content = file.read_bytes()
+    try:
+        arrays = safetensors.numpy.load(content)
+        # safetensors reads metadata from local paths only, and work directories may be remote.
+        length = int.from_bytes(content[:8], "little")
+        header = json.loads(json.loads(content[8 : 8 + length])["__metadata__"][_HEADER])
+    except (safetensors.SafetensorError, KeyError, ValueError) as error:
+        raise UserError(
+            f"{file} is damaged or is not a Streetgraph weights file: give one that training wrote"
+        ) from error
+    check_format_version(file, header["format_version"], FORMAT_VERSION)
+    wide = {
+        name: array.astype(np.float32) if array.dtype == np.float16 else array
+        for name, array in arrays.items()
+    }
+    tree = traverse_util.unflatten_dict(wide, sep="/")
+    spec = ModelSpec(header["name"], header["role"], header["config"])
+    return Weights(spec, tree.get("params", {}), tree.get("model_state", {}))
+
+
+def load_by_role(
+    checkpoints: Iterable[epath.PathLike], shipped: Mapping[str, epath.PathLike]
+) -> dict[str, Weights]:
+    """The weights for each role in `shipped`; each checkpoint replaces the model of its role."""
+    chosen: dict[str, Weights] = {}
+    for path in checkpoints:
+        weights = load_weights(path)
+        role = weights.spec.role
+        if role not in shipped:
+            needed = " or ".join(shipped)
+            raise UserError(f"{path} holds a {role} model: give a {needed} checkpoint")
+        if role in chosen:
+            raise UserError(f"{path} is a second {role} checkpoint: give only one of each role")
+        chosen[role] = weights
+    return {role: chosen.get(role) or load_weights(path) for role, path in shipped.items()}
+
+
+def check_format_version(path: epath.PathLike, found: int, supported: int) -> None:
+    """Refuses a stored file that a later release wrote."""
+    if found > supported:
+        raise UserError(
+            f"{path} has format version {found} and this release reads up to {supported}: "
+            "upgrade streetgraph"
+        )
