@@ -1,0 +1,139 @@
+"""Users' tables as text cells: CSV with any usual separator, JSON Lines and Excel."""
+
+import csv
+import io
+import json
+import os
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from civic_jax.vocabulary import plain_name
+from streetgraph.errors import UserError
+
+JSON_LINES_SUFFIXES = (".jsonl", ".ndjson", ".json")
+_SEPARATORS = ",;\t|"
+_MOST_TITLE_ROWS = 20
+
+# Line number to cells.
+_Rows = dict[int, list[str]]
+
+
+def read_table(
+    path: str | os.PathLike[str], is_header: Callable[[list[str]], bool]
+) -> pd.DataFrame:
+    """The rows below the header, indexed by line number, without blank ones.
+
+    Column names go through `plain_name`. `is_header` sees names in that form, and tells the header
+    from title rows. Where it accepts none, the first of the widest rows is taken, so that the
+    caller can say which columns there are.
+    """
+    file = Path(path)
+    if file.suffix.lower() in JSON_LINES_SUFFIXES:
+        records = {
+            line: {plain_name(key): _cell(value) for key, value in record.items()}
+            for line, record in read_json_lines(file).items()
+        }
+        return pd.DataFrame(list(records.values()), index=list(records), dtype=str).fillna("")
+    if file.suffix.lower() == ".xlsx":
+        readings = _sheets(file)
+    else:
+        text = read_text(file)
+        readings = [_split(file, text, separator) for separator in _SEPARATORS]
+    readings = [{line: row for line, row in rows.items() if any(row)} for rows in readings]
+    tables = [_Table(rows, is_header) for rows in readings if rows]
+    if not tables:
+        raise UserError(f"{file} is empty: give a table with a header row")
+    table = max(tables, key=lambda one: (one.recognised, len(one.columns), -len(one.too_long)))
+    if table.recognised and table.too_long:
+        raise UserError(
+            f"{file} line {table.too_long[0]} has more cells than the header: "
+            "put quotes round text that holds the separator"
+        )
+    return table.frame()
+
+
+def read_text(file: Path) -> str:
+    """The text of a UTF-8 file."""
+    try:
+        return file.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise UserError(f"{file} is not UTF-8 text: save it as UTF-8") from error
+
+
+def read_json(file: Path) -> Any:
+    """The value in a JSON file."""
+    try:
+        return json.loads(read_text(file))
+    except json.JSONDecodeError as error:
+        raise UserError(f"{file} line {error.lineno} is not valid JSON: {error.msg}") from error
+
+
+def read_json_lines(file: Path) -> dict[int, dict[str, Any]]:
+    """Line number to object, for each line that is not blank."""
+    records = {}
+    for line, text in enumerate(read_text(file).split("\n"), start=1):
+        if not text.strip():
+            continue
+        problem = f"{file} line {line} is not a JSON object: give one object on each line"
+        try:
+            records[line] = json.loads(text)
+        except json.JSONDecodeError as error:
+            raise UserError(problem) from error
+        if not isinstance(records[line], dict):
+            raise UserError(problem)
+    return records
+
+
+class _Table:
+    """One way to read a file, cut at its header."""
+
+    def __init__(self, rows: _Rows, is_header: Callable[[list[str]], bool]) -> None:
+        names = {
+            line: [plain_name(cell) for cell in rows[line]]
+            for line in list(rows)[: _MOST_TITLE_ROWS + 1]
+        }
+        accepted = [line for line in names if is_header(names[line])]
+        header = accepted[0] if accepted else max(names, key=lambda n: sum(map(bool, names[n])))
+        self.recognised = bool(accepted)
+        self.columns = names[header]
+        self.body = {
+            line: row for line, row in rows.items() if line > header and row != rows[header]
+        }
+        self.too_long = [line for line, row in self.body.items() if any(row[len(self.columns) :])]
+
+    def frame(self) -> pd.DataFrame:
+        width = len(self.columns)
+        cells = [(row + [""] * width)[:width] for row in self.body.values()]
+        frame = pd.DataFrame(cells, index=list(self.body), columns=self.columns, dtype=str)
+        return frame.loc[:, ~frame.columns.duplicated()]
+
+
+def _cell(value: Any) -> str:
+    return "" if value is None else str(value).strip()
+
+
+def _split(file: Path, text: str, separator: str) -> _Rows:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    try:
+        return {reader.line_num: [_cell(cell) for cell in row] for row in reader}
+    except csv.Error as error:
+        raise UserError(
+            f"{file} line {reader.line_num} is not CSV ({error}): look for an unclosed quote"
+        ) from error
+
+
+def _sheets(file: Path) -> list[_Rows]:
+    try:
+        sheets = pd.read_excel(
+            file, sheet_name=None, header=None, dtype=str, na_filter=False, engine="openpyxl"
+        )
+    except (zipfile.BadZipFile, KeyError) as error:
+        raise UserError(f"{file} is not an Excel workbook: save it as .xlsx or .csv") from error
+    return [
+        {line: [_cell(cell) for cell in row] for line, row in enumerate(sheet.values, start=1)}
+        for sheet in sheets.values()
+    ]
