@@ -14,6 +14,7 @@ from types import ModuleType
 
 from absl import flags
 
+from streetgraph.allocator import keep_freed_memory
 from streetgraph.errors import UserError
 
 _HELP = {"-h", "-help", "--help"}
@@ -42,6 +43,7 @@ def dispatch(
         arguments = command.FLAGS([program, *_find_recipes(command, rest)])[1:]
         _log_to_stderr()
         _use_compilation_cache()
+        keep_freed_memory()
         command.run(arguments)
     except flags.Error as error:
         return _fail(program, f"{error} (see `{program} {name} --help`)")
