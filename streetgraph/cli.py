@@ -78,7 +78,7 @@ def _find_recipes(command: ModuleType, arguments: Sequence[str]) -> list[str]:
 
 
 def _log_to_stderr() -> None:
-    logging.basicConfig(format="%(message)s", level=logging.WARNING)
+    logging.basicConfig(format="%(message)s", level=logging.WARNING, force=True)
     # TFDS and Orbax report routine steps as absl warnings.
     logging.getLogger("absl").setLevel(logging.ERROR)
     for library in ("streetgraph", "ggt_jax", "civic_jax", "road_tiles", "civic_issues"):

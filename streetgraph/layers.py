@@ -5,6 +5,7 @@ operand that is not transposed. Autodiff gives neither, so the gradients are wri
 """
 
 import functools
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -74,3 +75,12 @@ class Dense(nn.Module):
         if self.use_bias:
             outputs += self.param("bias", nn.initializers.zeros, (self.features,))
         return outputs.reshape(*inputs.shape[:-1], self.features)
+
+
+def round_kernels(variables: Any, dtype: DTypeLike) -> Any:
+    """Casts `Dense` kernels ahead of a loop, which would otherwise cast them on every turn."""
+
+    def cast(path: tuple[Any, ...], array: Array) -> Array:
+        return array.astype(dtype) if path[-1].key == "kernel" and array.ndim == 2 else array
+
+    return jax.tree.map_with_path(cast, variables)

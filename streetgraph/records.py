@@ -16,6 +16,7 @@ from streetgraph.atomic import write_atomically
 from streetgraph.errors import UserError
 
 FILE_FORMAT = "array_record"
+_MIN_SHARD_BYTES = 4 << 20  # At TFDS's default, a whole city is one shard.
 _LAST_PREPARED = "last_prepared.txt"
 
 # None of these datasets is in TFDS's public bucket, and asking it stalls an offline machine.
@@ -34,7 +35,9 @@ def digest(files: Iterable[str | os.PathLike[str]], options: Mapping[str, Any]) 
 def prepare(builder: tfds.core.DatasetBuilder, data_dir: epath.PathLike) -> str:
     """Writes the records unless they exist, marks them as last prepared and returns their name."""
     with contextlib.redirect_stdout(sys.stderr):
-        builder.download_and_prepare()
+        builder.download_and_prepare(
+            download_config=tfds.download.DownloadConfig(min_shard_size=_MIN_SHARD_BYTES)
+        )
     name = f"{builder.name}/{builder.builder_config.name}"
     write_atomically(epath.Path(data_dir, builder.name, _LAST_PREPARED), name.encode())
     return name

@@ -1,0 +1,139 @@
+"""Writes road tiles as sharded ArrayRecords."""
+
+import dataclasses
+import io
+import itertools
+import os
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, ClassVar
+
+import jax
+import numpy as np
+import PIL.Image
+import tensorflow_datasets as tfds
+
+from ggt_jax.graphs import TileGraphs
+from ggt_jax.roads.classes import DRIVABLE
+from ggt_jax.roads.reading import source_files
+from ggt_jax.tiles.cutting import Chunk, cut_chunk, make_chunks
+from ggt_jax.tiles.ordering import canonical_order
+from ggt_jax.tiles.regions import load_regions
+from ggt_jax.tiles.rendering import render
+from ggt_jax.tiles.spec import IMAGE_SIZE, PRESETS, SPLITS, TileSpec
+from streetgraph import records
+from streetgraph.batching import map_in_batches
+from streetgraph.errors import UserError
+
+Example = tuple[str, dict[str, Any]]
+_TILES_PER_BATCH = 64
+
+
+@dataclasses.dataclass(eq=False, kw_only=True)
+class RoadTilesConfig(tfds.core.BuilderConfig):
+    """What to cut and how. Build one with `make_config`, which names it."""
+
+    sources: tuple[str, ...]
+    spec: TileSpec
+    road_classes: tuple[str, ...]
+    layer: str | None
+
+
+def make_config(
+    sources: Sequence[str | os.PathLike[str]],
+    tiles: str = "paper",
+    road_classes: Collection[str] = DRIVABLE,
+    layer: str | None = None,
+    translations: int | None = None,
+) -> RoadTilesConfig:
+    """A config whose name changes with the content of any source and with any option."""
+    spec = PRESETS[tiles]
+    spec = dataclasses.replace(spec, translations=translations or spec.translations)
+    classes = tuple(sorted(road_classes))
+    files = [file for source in sources for file in source_files(source)]
+    digest = records.digest(files, {**dataclasses.asdict(spec), "classes": classes, "layer": layer})
+    return RoadTilesConfig(
+        name=f"{tiles}_{digest}",
+        sources=tuple(map(os.fspath, sources)),
+        spec=spec,
+        road_classes=classes,
+        layer=layer,
+    )
+
+
+class RoadTiles(tfds.core.GeneratorBasedBuilder):
+    """Road networks cut into tiles, each with its image, whole graph and position."""
+
+    VERSION = tfds.core.Version("1.0.0")
+    RELEASE_NOTES: ClassVar = {"1.0.0": "First format."}
+
+    def __init__(self, *, file_format: str | None = None, **arguments: Any) -> None:
+        if arguments.get("config") is None:
+            raise UserError(
+                "road_tiles needs config=road_tiles.make_config(files), or the full name that "
+                "`ggt prepare` printed"
+            )
+        super().__init__(file_format=file_format or records.FILE_FORMAT, **arguments)
+
+    def _info(self) -> tfds.core.DatasetInfo:
+        features = tfds.features
+        raw = features.Encoding.BYTES
+        return tfds.core.DatasetInfo(
+            builder=self,
+            description=self.__doc__,
+            features=features.FeaturesDict(
+                {
+                    "image": features.Image(shape=(IMAGE_SIZE, IMAGE_SIZE, 1)),
+                    "nodes": features.Tensor(shape=(None, 2), dtype=np.float32),
+                    "edges": features.Tensor(shape=(None, 2), dtype=np.int32),
+                    # TFDS stores float64 as float32 unless it is kept as bytes.
+                    "centre": features.Tensor(shape=(2,), dtype=np.float64, encoding=raw),
+                }
+            ),
+            metadata=tfds.core.MetadataDict(spec=dataclasses.asdict(self.builder_config.spec)),
+        )
+
+    def _split_generators(self, dl_manager: Any) -> dict[str, Iterator[Example]]:
+        config = self.builder_config
+        regions = load_regions(config.sources, config.spec, config.road_classes, config.layer)
+        chunks = [chunk for region in regions for chunk in make_chunks(region, config.spec)]
+        splits = {}
+        for split in SPLITS:
+            examples = self._generate_examples(chunks, split)
+            # TFDS cannot write a split with no records.
+            if first := next(examples, None):
+                splits[split] = itertools.chain([first], examples)
+        if not splits:
+            raise UserError(
+                f"no tile of {', '.join(config.sources)} has {config.spec.min_nodes} to "
+                f"{config.spec.max_nodes} nodes: give a larger area, or try --tiles=metric"
+            )
+        return splits
+
+    def _generate_examples(self, chunks: Sequence[Chunk], split: str) -> Iterator[Example]:
+        for chunk in chunks:
+            yield from chunk_examples(chunk, split)
+
+
+def chunk_examples(chunk: Chunk, split: str) -> Iterator[Example]:
+    """The keyed records of one chunk and split."""
+    graphs, centres = cut_chunk(chunk, split)
+    for rows, sized in graphs.by_size():
+        ordered, images = map_in_batches(_order_and_draw, _TILES_PER_BATCH, sized)
+        for nodes, adjacency, count, image, centre in zip(
+            *ordered, images, centres[rows], strict=True
+        ):
+            png = io.BytesIO()
+            PIL.Image.fromarray(image).save(png, "PNG", compress_level=1)
+            record = {
+                "image": png.getvalue(),
+                "nodes": nodes[:count],
+                "edges": np.argwhere(np.tril(adjacency))[:, ::-1].astype(np.int32),
+                "centre": centre,
+            }
+            yield f"{centre[0]:.7f},{centre[1]:.7f}", record
+
+
+@jax.jit
+@jax.vmap
+def _order_and_draw(graph: TileGraphs) -> tuple[TileGraphs, jax.Array]:
+    return canonical_order(graph), (render(graph) * 255).round().astype(np.uint8)

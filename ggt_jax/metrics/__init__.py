@@ -1,0 +1,1 @@
+"""Distances between true and proposed road graphs."""

@@ -1,0 +1,1 @@
+"""Networks that read a tile image and generate its graph."""

@@ -1,0 +1,79 @@
+"""Multi-head attention, over a whole sequence or one step at a time from a cache."""
+
+from typing import NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float
+
+from streetgraph.layers import Dense
+
+Tokens = Float[Array, "batch steps width"]
+Heads = Float[Array, "batch heads steps depth"]
+
+
+class KeysValues(NamedTuple):
+    keys: Heads
+    values: Heads
+
+
+def empty_cache(batch: int, heads: int, steps: int, width: int) -> KeysValues:
+    zeros = jnp.zeros((batch, heads, steps, width // heads))
+    return KeysValues(zeros, zeros)
+
+
+def split_heads(tokens: Tokens, heads: int) -> Heads:
+    return tokens.reshape(*tokens.shape[:2], heads, -1).swapaxes(1, 2)
+
+
+def attend(
+    queries: Heads, source: KeysValues, visible: Bool[Array, "steps sources"] | None = None
+) -> Tokens:
+    """softmax(Q Kᵀ / √depth) V, with the heads joined again."""
+    scores = jnp.einsum("bhqd,bhkd->bhqk", queries, source.keys) * queries.shape[-1] ** -0.5
+    if visible is not None:
+        scores = jnp.where(visible, scores, -1e9)
+    mixed = jnp.einsum("bhqk,bhkd->bqhd", jax.nn.softmax(scores), source.values)
+    return mixed.reshape(*mixed.shape[:2], -1)
+
+
+class CausalSelfAttention(nn.Module):
+    """Each step attends to itself and the steps before it."""
+
+    heads: int
+    dtype: str
+    init_scale: float = 1.0
+
+    @nn.compact
+    def __call__(
+        self, tokens: Tokens, cache: KeysValues | None = None, position: Array | int = 0
+    ) -> tuple[Tokens, KeysValues]:
+        """With a `cache`, `tokens` are the steps from `position` on."""
+        steps, width = tokens.shape[1:]
+        projected = Dense(3 * width, self.dtype, name="qkv")(tokens)
+        queries, *latest = (split_heads(part, self.heads) for part in jnp.split(projected, 3, -1))
+        if cache is not None:
+            latest = [
+                jax.lax.dynamic_update_slice_in_dim(old, new, position, axis=2)
+                for old, new in zip(cache, latest, strict=True)
+            ]
+        source = KeysValues(*latest)
+        visible = jnp.arange(source.keys.shape[2]) <= position + jnp.arange(steps)[:, None]
+        output = Dense(width, self.dtype, init_scale=self.init_scale, name="output")
+        return output(attend(queries, source, visible)), source
+
+
+class FeedForward(nn.Module):
+    """W_n ReLU(W_m h)."""
+
+    hidden: int
+    dtype: str
+    init_scale: float = 1.0
+
+    @nn.compact
+    def __call__(self, tokens: Tokens) -> Tokens:
+        hidden = nn.relu(Dense(self.hidden, self.dtype, name="widen")(tokens))
+        return Dense(tokens.shape[-1], self.dtype, init_scale=self.init_scale, name="narrow")(
+            hidden
+        )

@@ -1,0 +1,68 @@
+"""Models by name, and trained ones from their weights."""
+
+import dataclasses
+import functools
+from collections.abc import Iterable, Mapping
+from importlib import resources
+from typing import Any
+
+import jax
+import numpy as np
+from etils import epath
+
+from ggt_jax.graphs import TileGraphs
+from ggt_jax.models.base import ModelConfig, TileModel
+from ggt_jax.models.decoding import decode
+from ggt_jax.models.grounded.model import Grounded, GroundedConfig
+from ggt_jax.models.paper.ggt import Ggt, GgtConfig
+from streetgraph import mesh
+from streetgraph.batching import map_in_batches
+from streetgraph.errors import UserError
+from streetgraph.weights import load_by_role
+
+ROLE = "road_graph"
+MODELS: dict[str, tuple[type[TileModel], type[ModelConfig]]] = {
+    "ggt": (Ggt, GgtConfig),
+    "grounded": (Grounded, GroundedConfig),
+}
+_SHIPPED = resources.files("ggt_jax") / "weights" / "grounded.safetensors"
+_TILES_PER_BATCH = 64
+
+
+def build_model(name: str, settings: Mapping[str, Any]) -> TileModel:
+    """The model called `name`, with `settings` in place of its config's defaults."""
+    if name not in MODELS:
+        raise UserError(f"no road model is called {name!r}: choose from {', '.join(MODELS)}")
+    model, config = MODELS[name]
+    defaults = dataclasses.asdict(config())
+    for key, value in settings.items():
+        if key not in defaults:
+            raise UserError(f"{name} has no setting {key!r}: it has {', '.join(defaults)}")
+        if not isinstance(value, type(defaults[key])):
+            raise UserError(f"{name}'s {key} must be like {defaults[key]!r}, not {value!r}")
+    return model(config(**settings))
+
+
+@dataclasses.dataclass(frozen=True)
+class TileReader:
+    """A trained model, seen only as a function from tile images to graphs."""
+
+    model: TileModel
+    variables: Mapping[str, Any]
+
+    @property
+    def tile_metres(self) -> float:
+        return self.model.config.tile_metres
+
+    def __call__(self, images: np.ndarray) -> TileGraphs:
+        # Tiles with as much road take about as many steps, so they go in a batch together.
+        order = np.argsort(images.sum(axis=(1, 2)), kind="stable")
+        read = functools.partial(decode, self.model, self.variables)
+        return map_in_batches(read, _TILES_PER_BATCH, images[order]).take(np.argsort(order))
+
+
+def load_reader(checkpoints: Iterable[epath.PathLike] = ()) -> TileReader:
+    """The road model among `checkpoints`, or the shipped one."""
+    weights = load_by_role(checkpoints, {ROLE: str(_SHIPPED)})[ROLE]
+    model = build_model(weights.spec.name, weights.spec.config)
+    return TileReader(model, jax.device_put(weights.variables, mesh.replicated()))

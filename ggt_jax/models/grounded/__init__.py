@@ -1,0 +1,1 @@
+"""The grounded model: a graph transformer that points at the image and at earlier nodes."""

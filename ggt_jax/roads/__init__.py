@@ -1,0 +1,1 @@
+"""Road centrelines from GIS and OpenStreetMap files."""

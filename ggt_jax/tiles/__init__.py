@@ -1,0 +1,1 @@
+"""From centrelines to tiles: cutting, cleaning, splits, node order and images."""

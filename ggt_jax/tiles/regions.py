@@ -1,0 +1,72 @@
+"""Brings road files onto the grid that tiles are cut from, with a node at every crossing."""
+
+import dataclasses
+import os
+from collections.abc import Collection, Sequence
+
+import geopandas as gpd
+import numpy as np
+import pyproj
+import shapely
+from scipy.sparse.csgraph import connected_components
+
+from ggt_jax.roads.geometry import line_segments
+from ggt_jax.roads.reading import read_roads
+from ggt_jax.tiles.spec import METRES_PER_DEGREE, TileSpec
+from streetgraph.errors import UserError
+
+LON_LAT = "EPSG:4326"
+MAX_TILE_SIDES_OF_ROAD = 5_000_000
+
+
+@dataclasses.dataclass(frozen=True)
+class Region:
+    """One stretch of ground. `segments` is [count, 2 ends, 2] in `crs`, meeting only at ends."""
+
+    segments: np.ndarray
+    crs: pyproj.CRS
+
+
+def load_regions(
+    sources: Sequence[str | os.PathLike[str]],
+    spec: TileSpec,
+    road_classes: Collection[str],
+    layer: str | None = None,
+) -> list[Region]:
+    """One region for each source. Sources that overlap form one, so that splits cannot leak."""
+    roads = [_in_lon_lat(source, read_roads(source, road_classes, layer)) for source in sources]
+    boxes = np.array([shapely.box(*lines.total_bounds) for lines in roads])
+    reach = 4 * spec.metres / METRES_PER_DEGREE
+    count, labels = connected_components(shapely.dwithin(boxes[:, None], boxes[None], reach))
+    return [
+        _region(np.concatenate([roads[one] for one in np.flatnonzero(labels == label)]), spec)
+        for label in range(count)
+    ]
+
+
+def _in_lon_lat(source: str | os.PathLike[str], lines: gpd.GeoSeries) -> gpd.GeoSeries:
+    if lines.empty:
+        raise UserError(f"{source} holds no lines: give a file of road centrelines")
+    if lines.crs is None or not (lines.crs.is_geographic or lines.crs.is_projected):
+        raise UserError(f"{source} has no CRS: restore its .prj file, or assign one in a GIS")
+    lines = lines.to_crs(LON_LAT)
+    if not (np.abs(lines.total_bounds) <= (360, 90, 360, 90)).all():
+        raise UserError(f"{source} has coordinates that do not fit its CRS: assign the right one")
+    return lines
+
+
+def _region(lon_lat: np.ndarray, spec: TileSpec) -> Region:
+    lines = gpd.GeoSeries(lon_lat, crs=LON_LAT)
+    if spec.unit == "metre":
+        lines = lines.to_crs(lines.estimate_utm_crs())
+    if not shapely.length(np.asarray(lines)).sum() <= MAX_TILE_SIDES_OF_ROAD * spec.size:
+        limit = MAX_TILE_SIDES_OF_ROAD * spec.metres / 1000
+        raise UserError(f"a region has over {limit:,.0f} km of road: cut it into smaller files")
+    # Rounding makes a road that two files hold, in different CRSs, the same road.
+    noded = shapely.union_all(shapely.multilinestrings(lines), grid_size=spec.size * 1e-4)
+    if spec.simplify_tolerance:
+        noded = shapely.simplify(
+            shapely.get_parts(shapely.line_merge(noded)), spec.simplify_tolerance
+        )
+        noded = shapely.node(shapely.multilinestrings(noded))
+    return Region(line_segments(shapely.get_parts(noded)), lines.crs)

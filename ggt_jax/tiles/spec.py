@@ -1,0 +1,70 @@
+"""How a map is cut into tiles, and the named presets."""
+
+import dataclasses
+
+IMAGE_SIZE = 64
+METRES_PER_DEGREE = 111_320.0
+SPLITS = ("train", "validation", "test")
+
+
+@dataclasses.dataclass(frozen=True)
+class TileSpec:
+    """The settings of appendix A.1. Lengths are in `unit`.
+
+    Attributes:
+      unit: "degree" or "metre".
+      translations: tiles start every `size / translations` along each axis.
+      merge_distance: nodes closer than this become one.
+      straight_degrees: a node of degree 2 that turns less than this is removed.
+      simplify_tolerance: Douglas-Peucker tolerance applied to whole roads before cutting.
+    """
+
+    size: float
+    unit: str
+    translations: int
+    merge_distance: float
+    straight_degrees: float
+    min_nodes: int
+    max_nodes: int
+    max_edges: int
+    simplify_tolerance: float = 0.0
+
+    def __post_init__(self) -> None:
+        if self.max_edges > 2 * self.max_nodes:
+            raise ValueError("max_edges may be at most twice max_nodes")
+
+    @property
+    def stride(self) -> float:
+        return self.size / self.translations
+
+    @property
+    def metres(self) -> float:
+        """The tile's side on the ground; north to south for tiles in degrees."""
+        return self.size * (METRES_PER_DEGREE if self.unit == "degree" else 1.0)
+
+
+_PAPER = TileSpec(
+    size=0.001,
+    unit="degree",
+    translations=4,
+    merge_distance=0.00005,
+    straight_degrees=15,
+    min_nodes=5,
+    max_nodes=9,
+    max_edges=15,
+)
+PRESETS = {
+    "paper": _PAPER,
+    "released": dataclasses.replace(_PAPER, merge_distance=0.0002),
+    "metric": TileSpec(
+        size=128.0,
+        unit="metre",
+        translations=2,
+        merge_distance=4.0,
+        straight_degrees=2,
+        min_nodes=2,
+        max_nodes=48,
+        max_edges=96,
+        simplify_tolerance=1.2,
+    ),
+}

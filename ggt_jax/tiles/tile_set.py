@@ -1,0 +1,74 @@
+"""A dataset's graphs in memory, and the small `.npz` that carries them to another machine."""
+
+import dataclasses
+import functools
+import io
+import json
+import zipfile
+import zlib
+from collections.abc import Callable, Mapping
+
+import numpy as np
+from etils import epath
+
+from ggt_jax.graphs import TileGraphs
+from ggt_jax.tiles.spec import SPLITS, TileSpec
+from streetgraph.atomic import write_atomically
+from streetgraph.errors import UserError
+from streetgraph.weights import check_format_version
+
+FORMAT_VERSION = 1
+
+
+@dataclasses.dataclass(frozen=True)
+class TileSet:
+    """A named dataset. `readers` maps each split that has tiles to a function that loads it."""
+
+    name: str
+    spec: TileSpec
+    readers: Mapping[str, Callable[[], TileGraphs]]
+
+    def split(self, split: str) -> TileGraphs:
+        if split not in self.readers:
+            raise UserError(
+                f"{self.name} has no {split} tiles, only {', '.join(self.readers)}: "
+                "choose another split or prepare a larger area"
+            )
+        return self.readers[split]()
+
+
+def save_npz(path: epath.PathLike, tiles: TileSet) -> None:
+    """Writes every split's graphs. Images are left out, because the device draws them."""
+    header = {
+        "format_version": FORMAT_VERSION,
+        "name": tiles.name,
+        "spec": dataclasses.asdict(tiles.spec),
+    }
+    arrays = {
+        f"{split}/{field}": array
+        for split in tiles.readers
+        for field, array in tiles.split(split)._asdict().items()
+    }
+    content = io.BytesIO()
+    np.savez_compressed(content, header=json.dumps(header), **arrays)
+    write_atomically(path, content.getvalue())
+
+
+def load_npz(path: epath.PathLike) -> TileSet:
+    """Reads what `save_npz` wrote."""
+    try:
+        with np.load(io.BytesIO(epath.Path(path).read_bytes())) as arrays:
+            header = json.loads(str(arrays["header"]))
+            version = header["format_version"]
+            splits = {
+                split: TileGraphs(*(arrays[f"{split}/{field}"] for field in TileGraphs._fields))
+                for split in SPLITS
+                if f"{split}/nodes" in arrays
+            }
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
+        raise UserError(
+            f"{path} is damaged or is not a tile export: write one with `ggt prepare --export`"
+        ) from error
+    check_format_version(path, version, FORMAT_VERSION)
+    readers = {split: functools.partial(splits.__getitem__, split) for split in splits}
+    return TileSet(header["name"], TileSpec(**header["spec"]), readers)

@@ -1,0 +1,1 @@
+"""Road models as tasks for the shared trainer."""

@@ -1,0 +1,1 @@
+"""The `ggt` command. Each subcommand is a module, imported only when chosen."""

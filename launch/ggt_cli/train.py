@@ -1,0 +1,66 @@
+"""Trains a model, and prints its best validation scores. Run it again to resume.
+
+usage: ggt train --model=NAME --data_dir=DIR --workdir=DIR [--flagfile=RECIPE]
+example: ggt train --flagfile=ggt_small --data_dir=data --workdir=runs/small
+
+A recipe is a flagfile, or one of: ggt, ggt_small, grounded. Flags after it override it.
+"""
+
+import dataclasses
+import json
+from typing import Any
+
+from absl import flags
+
+from ggt_cli import options
+from ggt_jax.training.recipe import OPTIMIZERS, SCHEDULES, Recipe
+
+FLAGS = flags.FlagValues()
+_PAPER = Recipe()
+_ON: dict[str, Any] = {"flag_values": FLAGS}
+options.define_dataset(FLAGS)
+flags.DEFINE_string("model", "ggt", "ggt or grounded.", **_ON)
+flags.DEFINE_multi_string("set", [], "A model setting as NAME=VALUE, such as blocks=4.", **_ON)
+flags.DEFINE_string("workdir", None, "Where the run is kept.", required=True, **_ON)
+flags.DEFINE_integer("steps", 250_000, "Training steps in all.", lower_bound=1, **_ON)
+flags.DEFINE_integer("seed", 0, "Seeds the weights and the batches.", lower_bound=0, **_ON)
+flags.DEFINE_integer("validate_every", 1000, "Steps between validations.", lower_bound=1, **_ON)
+flags.DEFINE_integer("batch_size", _PAPER.batch_size, "Tiles in a step.", lower_bound=1, **_ON)
+flags.DEFINE_enum("optimizer", _PAPER.optimizer, OPTIMIZERS, "The update rule.", **_ON)
+flags.DEFINE_float("learning_rate", _PAPER.learning_rate, "The peak rate.", lower_bound=0, **_ON)
+flags.DEFINE_float("weight_decay", _PAPER.weight_decay, "Its strength.", lower_bound=0, **_ON)
+flags.DEFINE_integer("warmup_steps", _PAPER.warmup_steps, "To the peak.", lower_bound=0, **_ON)
+flags.DEFINE_enum("schedule", _PAPER.schedule, SCHEDULES, "The rate after warm-up.", **_ON)
+flags.DEFINE_bool("augment", _PAPER.augment, "Flip and rotate the tiles.", **_ON)
+flags.DEFINE_bool("damage", _PAPER.damage, "Draw roads at any width, with flaws.", **_ON)
+flags.DEFINE_integer(
+    "validation_tiles", _PAPER.validation_tiles, "Tiles in a validation.", lower_bound=1, **_ON
+)
+options.define_json(FLAGS)
+
+
+def run(arguments: list[str]) -> None:
+    options.refuse_arguments(arguments)
+
+    from ggt_jax.training.task import train
+
+    recipe = Recipe(**{field.name: FLAGS[field.name].value for field in dataclasses.fields(Recipe)})
+    best = train(
+        FLAGS.model,
+        options.open_dataset(FLAGS),
+        FLAGS.workdir,
+        FLAGS.steps,
+        recipe,
+        dict(map(_setting, FLAGS.set)),
+        FLAGS.seed,
+        FLAGS.validate_every,
+    )
+    options.print_results(best, FLAGS.json)
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    name, _, value = text.partition("=")
+    try:
+        return name, json.loads(value)
+    except json.JSONDecodeError:
+        return name, value
