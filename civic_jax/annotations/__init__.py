@@ -1,0 +1,1 @@
+"""Photos with labelled boxes: the file formats, class mapping and splits."""

@@ -1,0 +1,91 @@
+"""Recognises the format of a labelled set of photos and calls its reader."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from civic_jax.annotations import coco, table, voc, yolo
+from civic_jax.annotations.locating import PhotoIndex
+from civic_jax.annotations.records import SPLITS, Annotation, Skipped
+from streetgraph.errors import UserError
+
+_ANNOTATION_FOLDERS = ("annotations", "labels")
+_SPLIT_FOLDERS = (*SPLITS, "val", "valid")
+
+
+class Source(NamedTuple):
+    """A set of photos that was labelled in one way."""
+
+    name: str
+    folder: Path
+    read: Callable[[Skipped], Iterable[Annotation]]
+
+
+def find_sources(path: Path) -> list[Source]:
+    """The set at `path`, the sets in its sub-folders, or else its folders as categories."""
+    if not path.exists():
+        raise UserError(f"{path} does not exist: give a folder of labelled photos")
+    path = path.absolute()
+    if sources := _annotated(path):
+        return sources
+    if path.is_dir() and any(photo.parent != path for photo in PhotoIndex(path).photos):
+        return [Source(path.resolve().name, path, lambda skipped: _by_folder(path, skipped))]
+    raise UserError(
+        f"{path} holds no labels: give COCO JSON, YOLO with a data.yaml, Pascal VOC, a CSV of "
+        "boxes, or one folder of photos for each category"
+    )
+
+
+def _annotated(path: Path) -> list[Source]:
+    folder = path if path.is_dir() else path.parent
+    if folder.name.lower() in _ANNOTATION_FOLDERS:
+        folder = folder.parent
+    children = _children(path) if path.is_dir() else [path]
+    near = [_children(one) for one in children if one.name.lower() in _ANNOTATION_FOLDERS]
+    if read := _reader([*children, *itertools.chain(*near)], folder):
+        return [Source(folder.resolve().name, folder, read)]
+    nested = [source for child in children if child.is_dir() for source in _annotated(child)]
+    # The train and test folders of one export are one source.
+    whole = {"name": folder.resolve().name, "folder": folder}
+    return [Source(**{**x._asdict(), **whole}) if x.name in _SPLIT_FOLDERS else x for x in nested]
+
+
+def _children(folder: Path) -> list[Path]:
+    return sorted(child for child in folder.glob("*") if not child.name.startswith((".", "~$")))
+
+
+def _reader(files: list[Path], folder: Path) -> Callable[[Skipped], Iterable[Annotation]] | None:
+    def ending(*suffixes: str) -> list[Path]:
+        return [file for file in files if file.suffix.lower() in suffixes]
+
+    def each(read: Callable[..., Iterable[Annotation]], chosen: list[Path], *more: Skipped) -> list:
+        photos = PhotoIndex(folder)
+        return [annotation for file in chosen for annotation in read(file, photos, *more)]
+
+    if jsons := [file for file in ending(".json") if coco.is_coco(file)]:
+        return lambda skipped: each(coco.read_coco, jsons, skipped)
+    if names := ending(".yaml", ".yml") or [file for file in files if file.name in yolo.NAME_LISTS]:
+        return lambda skipped: each(yolo.read_yolo, names[:1], skipped)
+    if xmls := ending(".xml"):
+        return lambda _: voc.read_voc(xmls, PhotoIndex(folder))
+    if tables := ending(*table.TABLE_SUFFIXES):
+        return lambda _: each(table.read_box_table, tables)
+    return None
+
+
+def _by_folder(folder: Path, skipped: Skipped) -> Iterator[Annotation]:
+    categories = {}
+    for photo in PhotoIndex(folder).photos:
+        parents = [x for x in photo.relative_to(folder).parts[:-1] if x not in _SPLIT_FOLDERS]
+        if parents:
+            categories[photo] = parents[0]
+        else:
+            skipped["photos outside a category's folder"] += 1
+    if "images" in categories.values():
+        raise UserError(
+            f"{folder} has an images folder but no labels that can be read: for YOLO, add a "
+            "data.yaml with a line like `names: [pothole]`"
+        )
+    classes = frozenset(categories.values())
+    return (Annotation(photo, [(name, None)], None, classes) for photo, name in categories.items())

@@ -1,0 +1,1 @@
+"""Frozen pretrained towers: OWL-ViT and DINOv2, ported to Flax."""

@@ -1,0 +1,49 @@
+"""Features on disk, one file for each distinct image, so that the towers see it only once."""
+
+import functools
+import hashlib
+from collections.abc import Iterable
+
+import jax
+import safetensors.numpy
+import tqdm
+from etils import epath
+from PIL import Image
+
+from civic_jax.backbones.features import (
+    FeatureConfig,
+    FeatureExtractor,
+    Features,
+    Towers,
+    map_in_threads,
+)
+from streetgraph.atomic import write_atomically
+
+
+class FeatureCache:
+    """Files are named by their pixels and by the towers, so runs and datasets can share them."""
+
+    def __init__(self, folder: epath.PathLike, config: FeatureConfig, towers: Towers) -> None:
+        self.config, self.towers = config, towers
+        settings = hashlib.sha256(repr((config, towers)).encode()).hexdigest()[:12]
+        self._folder = epath.Path(folder, settings)
+
+    @functools.cached_property
+    def _extract(self) -> FeatureExtractor:
+        return FeatureExtractor(self.config, self.towers)
+
+    def add(self, images: Iterable[Image.Image], total: int | None = None) -> list[str]:
+        """Computes the features that are missing. Returns each image's key."""
+        keys = map_in_threads(self._add, images)
+        return list(tqdm.tqdm(keys, "features", total, unit="photo", disable=None, leave=False))
+
+    def load(self, key: str) -> Features:
+        return Features(**safetensors.numpy.load((self._folder / key).read_bytes()))
+
+    def _add(self, image: Image.Image) -> str:
+        digest = hashlib.sha1(repr(image.size).encode() + image.tobytes(), usedforsecurity=False)
+        key = f"{digest.hexdigest()}.safetensors"
+        if not (self._folder / key).exists():
+            features = jax.device_get(self._extract(image))
+            write_atomically(self._folder / key, safetensors.numpy.save(features._asdict()))
+        return key

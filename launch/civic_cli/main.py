@@ -1,0 +1,19 @@
+"""The `civic` command."""
+
+from collections.abc import Sequence
+
+from streetgraph.cli import dispatch
+
+COMMANDS = {
+    "describe": "turn photos into Civic Issue Graphs",
+    "triples": "mine (object, predicate, object) triples from complaints",
+    "prepare": "build a dataset of boxes, triples or scene graphs",
+    "train": "train the detector's heads or the relation model, or add a class",
+    "adapt": "adapt the relation model to civic relations",
+    "evaluate": "measure the models on labelled photos",
+    "benchmark": "measure photos per second",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return dispatch("civic", "civic_cli", COMMANDS, argv)
