@@ -119,11 +119,12 @@ def _cell(value: Any) -> str:
 def _split(file: Path, text: str, separator: str) -> _Rows:
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     try:
-        return {reader.line_num: [_cell(cell) for cell in row] for row in reader}
+        rows = [(reader.line_num, [_cell(cell) for cell in row]) for row in reader]
     except csv.Error as error:
         raise UserError(
             f"{file} line {reader.line_num} is not CSV ({error}): look for an unclosed quote"
         ) from error
+    return dict(rows)
 
 
 def _sheets(file: Path) -> list[_Rows]:

@@ -85,3 +85,10 @@ def canonical_class(name: str) -> str:
     """The member of `CLASSES` that a scene graph's name stands for, or else the name itself."""
     name = plain_name(name)
     return _CLASS_OF_NAME.get(name, name)
+
+
+def canonical_triple(subject: str, predicate: str, object_: str) -> Triple:
+    """A triple as a user may write it, in our names."""
+    return Triple(
+        canonical_class(subject), canonical_predicate(predicate), canonical_class(object_)
+    )

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from civic_jax.tables import JSON_LINES_SUFFIXES, read_json_lines, read_table
-from civic_jax.vocabulary import Triple, canonical_class, canonical_predicate
+from civic_jax.vocabulary import Triple, canonical_triple
 from streetgraph.atomic import atomic_output
 from streetgraph.errors import UserError
 
@@ -49,10 +49,7 @@ def _record(file: Path, line: int, fields: dict[str, Any]) -> TripleRecord:
             f"{file} line {line} is not a triple: give the output of `civic triples`, or a table "
             "with the columns subject, predicate and object all filled in"
         )
-    triples = tuple(
-        Triple(canonical_class(subject), canonical_predicate(predicate), canonical_class(object_))
-        for subject, predicate, object_ in listed
-    )
+    triples = tuple(canonical_triple(*parts) for parts in listed)
     photo = file.parent / str(fields["photo"]) if fields.get("photo") else None
     return TripleRecord(triples, str(fields.get("text", "")), photo)
 

@@ -1,0 +1,124 @@
+"""MotifNet without its object decoder: equations 1 and 4 to 6 of the paper.
+
+The detector's labels stand for the decoded labels of equations 2 and 3. The features f_i and f_ij
+are codes of position, so the model trains on scene graphs that come without photos.
+"""
+
+import dataclasses
+from typing import NamedTuple
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from civic_jax.relations.geometry import box_geometry, pair_geometry
+
+UNKNOWN = "(unknown)"
+BACKGROUND = "(none)"
+
+
+@dataclasses.dataclass(frozen=True)
+class MotifNetConfig:
+    """`classes[0]` is `UNKNOWN` and `predicates[0]` is `BACKGROUND`."""
+
+    classes: tuple[str, ...]
+    predicates: tuple[str, ...]
+    embedding_width: int = 100
+    position_width: int = 128
+    context_width: int = 128
+    pair_width: int = 512
+    dropout: float = 0.2
+
+
+class Objects(NamedTuple):
+    """Padded scenes. Real objects come first, sorted by centre x, with boxes scaled to [0, 1]."""
+
+    classes: Int[Array, "batch objects"]
+    boxes: Float[Array, "batch objects 4"]
+    mask: Bool[Array, "batch objects"]
+
+
+class PairCodes(NamedTuple):
+    """All that equations 5 and 6 take. Adaptation never changes these, so it computes them once."""
+
+    head: Float[Array, "*pairs context"]  # d_i
+    tail: Float[Array, "*pairs context"]  # d_j
+    union: Float[Array, "*pairs width"]  # f_ij
+    classes: Int[Array, "*pairs 2"]  # o_i, o_j
+
+
+class MotifNet(nn.Module):
+    """Predicate logits for chosen pairs of objects."""
+
+    config: MotifNetConfig
+
+    def setup(self) -> None:
+        config = self.config
+        classes, predicates = len(config.classes), len(config.predicates)
+        self.w_1 = nn.Embed(classes, config.embedding_width)
+        self.w_2 = nn.Embed(classes, config.embedding_width)
+        self.position_code = nn.Dense(config.position_width)
+        self.object_context = _BiLSTM(config.context_width)
+        self.edge_context = _BiLSTM(config.context_width)
+        self.union_code = _UnionCode(config.position_width, config.pair_width)
+        # Biases of one keep the three-way product of equation 5 from starting at zero.
+        self.w_h = nn.Dense(config.pair_width, bias_init=nn.initializers.ones)
+        self.w_t = nn.Dense(config.pair_width, bias_init=nn.initializers.ones)
+        self.w_r = nn.Dense(predicates, use_bias=False, kernel_init=nn.initializers.zeros)
+        self.pair_bias = self.param(
+            "pair_bias", nn.initializers.zeros, (classes, classes, predicates)
+        )
+        self.drop = nn.Dropout(config.dropout)
+
+    def __call__(
+        self, objects: Objects, pairs: Int[Array, "batch pairs 2"], train: bool = False
+    ) -> Float[Array, "batch pairs predicates"]:
+        return self.classify(self.encode(objects, pairs, train))
+
+    def encode(
+        self, objects: Objects, pairs: Int[Array, "batch pairs 2"], train: bool = False
+    ) -> PairCodes:
+        """Equations 1 and 4: C = biLSTM([f_i; W_1 l_i]) and D = biLSTM([c_i; W_2 o_i])."""
+        f = nn.relu(self.position_code(box_geometry(objects.boxes)))
+        c = self.object_context(jnp.concatenate([f, self.w_1(objects.classes)], -1), objects.mask)
+        c = self.drop(c, deterministic=not train)
+        d = self.edge_context(jnp.concatenate([c, self.w_2(objects.classes)], -1), objects.mask)
+        d = self.drop(d, deterministic=not train)
+        scene = jnp.arange(len(pairs))[:, None]
+        head, tail = (scene, pairs[..., 0]), (scene, pairs[..., 1])
+        union = self.union_code(pair_geometry(objects.boxes[head], objects.boxes[tail]))
+        return PairCodes(d[head], d[tail], union, objects.classes[scene[..., None], pairs])
+
+    def represent(
+        self, codes: PairCodes
+    ) -> tuple[Float[Array, "*pairs width"], Float[Array, "*pairs width"]]:
+        """Equation 5, g_ij = (W_h d_i) ∘ (W_t d_j) ∘ f_ij, and the same without f_ij."""
+        context = self.w_h(codes.head) * self.w_t(codes.tail)
+        return context * codes.union, context
+
+    def classify(self, codes: PairCodes) -> Float[Array, "*pairs predicates"]:
+        """The logits of equation 6: W_r g_ij + w_(o_i, o_j)."""
+        g, _ = self.represent(codes)
+        return self.w_r(g) + self.pair_bias[codes.classes[..., 0], codes.classes[..., 1]]
+
+
+class _BiLSTM(nn.Module):
+    width: int
+
+    @nn.compact
+    def __call__(
+        self, inputs: Float[Array, "batch objects features"], mask: Bool[Array, "batch objects"]
+    ) -> Float[Array, "batch objects context"]:
+        forward, backward = (nn.RNN(nn.OptimizedLSTMCell(self.width)) for _ in range(2))
+        return nn.Bidirectional(forward, backward)(inputs, seq_lengths=mask.sum(-1))
+
+
+class _UnionCode(nn.Module):
+    hidden_width: int
+    width: int
+
+    @nn.compact
+    def __call__(self, geometry: Float[Array, "*pairs features"]) -> Float[Array, "*pairs width"]:
+        for _ in range(2):
+            geometry = nn.relu(nn.Dense(self.hidden_width)(geometry))
+        return nn.Dense(self.width)(geometry)
