@@ -1,7 +1,7 @@
 """A linear layer whose products run in bfloat16, with float32 parameters, sums and results.
 
-XLA's CPU backend has a fast kernel only for bfloat16 inputs with a float32 result and a left
-operand that is not transposed. Autodiff gives neither, so the gradients are written out.
+XLA's CPU backend has a fast kernel only for bfloat16 inputs with a float32 result and no transpose
+in front of them. Autodiff gives neither, so the gradients are written out.
 """
 
 import functools
@@ -14,15 +14,21 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 Matrix = Float[Array, "rows columns"]
+_PADDING = 1
+_MIN_ROUNDED_WIDTH = 16
 
 
-def _product(left: Matrix, right: Matrix) -> Matrix:
-    return jnp.matmul(left, right, preferred_element_type=jnp.float32)
+def _product(left: Matrix, right: Matrix, right_axis: int = 0) -> Matrix:
+    """`left @ right`, or `left @ right.T` if `right_axis` is 1."""
+    axes = (((1,), (right_axis,)), ((), ()))
+    return jax.lax.dot_general(left, right, axes, preferred_element_type=jnp.float32)
 
 
-def _transposed(matrix: Matrix, dtype: DTypeLike) -> Matrix:
-    # The barrier keeps XLA from folding the transpose into the product, at half the speed.
-    return jax.lax.optimization_barrier(matrix.astype(dtype).T)
+def transposed_product(left: Array, right: Array) -> Array:
+    """`left.mT @ right`. Padding is what keeps XLA from folding the transpose into the product."""
+    padding = [(0, 0)] * (left.ndim - 2) + [(0, _PADDING), (0, 0)]
+    transposed = jnp.pad(left.mT, padding).astype(right.dtype)
+    return jnp.matmul(transposed, right, preferred_element_type=jnp.float32)[..., :-_PADDING, :]
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2, 3))
@@ -35,9 +41,8 @@ def _linear_forward(
     inputs: Matrix, kernel: Matrix, widening: bool, dtype: DTypeLike
 ) -> tuple[Matrix, tuple[Matrix, Matrix]]:
     rounded, kernel = inputs.astype(dtype), kernel.astype(dtype)
-    if widening:
-        return _product(rounded, kernel), (_transposed(inputs, dtype), kernel)
-    return _product(rounded, kernel.T), (rounded, kernel)
+    outputs = _product(rounded, kernel, right_axis=0 if widening else 1)
+    return outputs, (inputs if widening else rounded, kernel)
 
 
 def _linear_backward(
@@ -46,11 +51,16 @@ def _linear_backward(
     inputs, kernel = saved
     rounded = gradient.astype(dtype)
     if widening:
-        return _product(rounded, kernel.T), _product(inputs, rounded)
-    return _product(rounded, kernel), _product(_transposed(gradient, dtype), inputs)
+        return _product(rounded, kernel, right_axis=1), transposed_product(inputs, rounded)
+    return _product(rounded, kernel), transposed_product(gradient, inputs)
 
 
 _linear.defvjp(_linear_forward, _linear_backward)
+
+
+def _is_worth_rounding(kernel: Matrix) -> bool:
+    """A narrow layer gains no speed, and is often an output that needs its precision."""
+    return min(kernel.shape) >= _MIN_ROUNDED_WIDTH
 
 
 class Dense(nn.Module):
@@ -71,16 +81,32 @@ class Dense(nn.Module):
         initializer = nn.initializers.normal(self.init_scale * width**-0.5)
         kernel = self.param("kernel", initializer, tuple(sorted((width, self.features))))
         rows = inputs.reshape(-1, width).astype(jnp.float32)
-        outputs = _linear(rows, kernel, width <= self.features, self.dtype)
+        dtype = self.dtype if _is_worth_rounding(kernel) else jnp.float32
+        outputs = _linear(rows, kernel, width <= self.features, dtype)
         if self.use_bias:
             outputs += self.param("bias", nn.initializers.zeros, (self.features,))
         return outputs.reshape(*inputs.shape[:-1], self.features)
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(1,))
+def rounded_relu(inputs: Array, dtype: DTypeLike) -> Array:
+    """ReLU before a `Dense`. Its gradient reuses the rounded copy which that layer keeps."""
+    return jnp.maximum(inputs, 0)
+
+
+@rounded_relu.defjvp
+def _rounded_relu_jvp(
+    dtype: DTypeLike, primals: tuple[Array], tangents: tuple[Array]
+) -> tuple[Array, Array]:
+    outputs = rounded_relu(*primals, dtype)
+    return outputs, jnp.where(outputs.astype(dtype) > 0, *tangents, 0)
 
 
 def round_kernels(variables: Any, dtype: DTypeLike) -> Any:
     """Casts `Dense` kernels ahead of a loop, which would otherwise cast them on every turn."""
 
     def cast(path: tuple[Any, ...], array: Array) -> Array:
-        return array.astype(dtype) if path[-1].key == "kernel" and array.ndim == 2 else array
+        is_dense = path[-1].key == "kernel" and array.ndim == 2
+        return array.astype(dtype) if is_dense and _is_worth_rounding(array) else array
 
     return jax.tree.map_with_path(cast, variables)

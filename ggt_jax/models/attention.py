@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from streetgraph.layers import Dense
+from streetgraph.layers import Dense, rounded_relu, transposed_product
 
 Tokens = Float[Array, "batch steps width"]
 Heads = Float[Array, "batch heads steps depth"]
@@ -27,14 +27,35 @@ def split_heads(tokens: Tokens, heads: int) -> Heads:
     return tokens.reshape(*tokens.shape[:2], heads, -1).swapaxes(1, 2)
 
 
+@jax.custom_vjp
+def _compare(queries: Heads, keys: Heads) -> Array:
+    return jnp.einsum("bhqd,bhkd->bhqk", queries, keys)
+
+
+@jax.custom_vjp
+def _mix(weights: Array, values: Heads) -> Heads:
+    return weights @ values
+
+
+# Autodiff's gradients are the same, but take XLA's slow path for a transposed operand.
+_compare.defvjp(
+    lambda *operands: (_compare(*operands), operands),
+    lambda saved, gradient: (gradient @ saved[1], transposed_product(gradient, saved[0])),
+)
+_mix.defvjp(
+    lambda *operands: (_mix(*operands), operands),
+    lambda saved, gradient: (_compare(gradient, saved[1]), transposed_product(saved[0], gradient)),
+)
+
+
 def attend(
     queries: Heads, source: KeysValues, visible: Bool[Array, "steps sources"] | None = None
 ) -> Tokens:
     """softmax(Q Kᵀ / √depth) V, with the heads joined again."""
-    scores = jnp.einsum("bhqd,bhkd->bhqk", queries, source.keys) * queries.shape[-1] ** -0.5
+    scores = _compare(queries, source.keys) * queries.shape[-1] ** -0.5
     if visible is not None:
         scores = jnp.where(visible, scores, -1e9)
-    mixed = jnp.einsum("bhqk,bhkd->bqhd", jax.nn.softmax(scores), source.values)
+    mixed = _mix(jax.nn.softmax(scores), source.values).swapaxes(1, 2)
     return mixed.reshape(*mixed.shape[:2], -1)
 
 
@@ -73,7 +94,7 @@ class FeedForward(nn.Module):
 
     @nn.compact
     def __call__(self, tokens: Tokens) -> Tokens:
-        hidden = nn.relu(Dense(self.hidden, self.dtype, name="widen")(tokens))
+        hidden = rounded_relu(Dense(self.hidden, self.dtype, name="widen")(tokens), self.dtype)
         return Dense(tokens.shape[-1], self.dtype, init_scale=self.init_scale, name="narrow")(
             hidden
         )

@@ -18,6 +18,7 @@ from ggt_jax.models.paper.ggt import Ggt, GgtConfig
 from streetgraph import mesh
 from streetgraph.batching import map_in_batches
 from streetgraph.errors import UserError
+from streetgraph.layers import round_kernels
 from streetgraph.weights import load_by_role
 
 ROLE = "road_graph"
@@ -43,26 +44,25 @@ def build_model(name: str, settings: Mapping[str, Any]) -> TileModel:
     return model(config(**settings))
 
 
-@dataclasses.dataclass(frozen=True)
 class TileReader:
     """A trained model, seen only as a function from tile images to graphs."""
 
-    model: TileModel
-    variables: Mapping[str, Any]
-
-    @property
-    def tile_metres(self) -> float:
-        return self.model.config.tile_metres
+    def __init__(
+        self, model: TileModel, variables: Mapping[str, Any], batch_size: int = _TILES_PER_BATCH
+    ) -> None:
+        self.tile_metres: float = model.config.tile_metres
+        rounded = jax.device_put(round_kernels(variables, model.config.dtype), mesh.replicated())
+        self._decode = functools.partial(decode, model, rounded)
+        self._batch_size = batch_size
 
     def __call__(self, images: np.ndarray) -> TileGraphs:
         # Tiles with as much road take about as many steps, so they go in a batch together.
         order = np.argsort(images.sum(axis=(1, 2)), kind="stable")
-        read = functools.partial(decode, self.model, self.variables)
-        return map_in_batches(read, _TILES_PER_BATCH, images[order]).take(np.argsort(order))
+        return map_in_batches(self._decode, self._batch_size, images[order]).take(np.argsort(order))
 
 
 def load_reader(checkpoints: Iterable[epath.PathLike] = ()) -> TileReader:
     """The road model among `checkpoints`, or the shipped one."""
     weights = load_by_role(checkpoints, {ROLE: str(_SHIPPED)})[ROLE]
     model = build_model(weights.spec.name, weights.spec.config)
-    return TileReader(model, jax.device_put(weights.variables, mesh.replicated()))
+    return TileReader(model, weights.variables)

@@ -9,13 +9,12 @@ import jax.numpy as jnp
 
 from ggt_jax.graphs import TileGraphs
 from ggt_jax.models.base import Images, TileModel
-from streetgraph.layers import round_kernels
 
 
 @functools.partial(jax.jit, static_argnums=0)
 def decode(model: TileModel, variables: Mapping[str, Any], images: Images) -> TileGraphs:
     """Generates each image's graph, one node for each turn of a `lax.scan`."""
-    apply = functools.partial(model.apply, round_kernels(variables, model.config.dtype))
+    apply = functools.partial(model.apply, variables)
     context, first = apply(images, method="start")
 
     def advance(carry: Any, position: jax.Array) -> tuple[Any, None]:

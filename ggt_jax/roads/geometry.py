@@ -2,6 +2,10 @@
 
 import numpy as np
 import shapely
+from scipy import sparse
+from scipy.sparse import csgraph
+
+LON_LAT = "EPSG:4326"
 
 
 def line_segments(lines: np.ndarray) -> np.ndarray:
@@ -24,7 +28,7 @@ def overlapped_cells(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.
 
 
 def unique_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For integer rows: the first index of each distinct row, sorted, and each row's group."""
+    """The first index of each distinct row, sorted, and each row's group."""
     order = np.lexsort(rows.T[::-1])
     starts = np.ones(len(rows), bool)
     starts[1:] = (rows[order[1:]] != rows[order[:-1]]).any(axis=1)
@@ -38,3 +42,31 @@ def group_by_cell(index: np.ndarray, cells: np.ndarray) -> list[tuple[np.ndarray
     first, group = unique_rows(cells)
     members = np.split(index[np.argsort(group, kind="stable")], np.cumsum(np.bincount(group))[:-1])
     return list(zip(cells[first], members, strict=False))
+
+
+def line_ends(lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(the distinct end points, each line's two indices into them)."""
+    counts = shapely.get_num_coordinates(lines)
+    last = np.cumsum(counts) - 1
+    ends = shapely.get_coordinates(lines)[np.stack([last - counts + 1, last], axis=1).ravel()]
+    first, node = unique_rows(ends)
+    return ends[first], node.reshape(-1, 2)
+
+
+def merge_lines(lines: np.ndarray) -> np.ndarray:
+    """Joins lines wherever exactly two meet."""
+    if not len(lines):
+        return np.empty(0, object)
+    return shapely.get_parts(shapely.line_merge(shapely.multilinestrings(lines)))
+
+
+def link_matrix(pairs: np.ndarray, node_count: int) -> sparse.coo_array:
+    """Pairs of node indices as a matrix for `scipy.sparse.csgraph`."""
+    return sparse.coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(node_count, node_count))
+
+
+def touching_groups(shapes: np.ndarray, reach: float) -> list[np.ndarray]:
+    """The indices of each set of shapes that are joined by gaps of at most `reach`."""
+    pairs = shapely.STRtree(shapes).query(shapes, "dwithin", reach).T
+    count, labels = csgraph.connected_components(link_matrix(pairs, len(shapes)), directed=False)
+    return [np.flatnonzero(labels == label) for label in range(count)]

@@ -15,6 +15,7 @@ import pyogrio
 import shapely
 
 from ggt_jax.roads.classes import ALL_CLASSES, DRIVABLE
+from ggt_jax.roads.geometry import LON_LAT
 from ggt_jax.roads.graphml import read_graphml
 from streetgraph.errors import UserError
 
@@ -72,6 +73,16 @@ def read_roads(
         (~is_line).sum() + roads.geometry.isna().sum(),
     )
     return gpd.GeoSeries(shapely.force_2d(parts[is_line]), crs=table.crs)
+
+
+def in_lon_lat(path: str | os.PathLike[str], lines: gpd.GeoSeries) -> gpd.GeoSeries:
+    """The `lines` that were read from `path`, placed on Earth."""
+    if lines.crs is None or not (lines.crs.is_geographic or lines.crs.is_projected):
+        raise UserError(f"{path} has no CRS: restore its .prj file, or assign one in a GIS")
+    lines = lines.to_crs(LON_LAT)
+    if not (np.abs(shapely.get_coordinates(lines)) <= (360, 90)).all():
+        raise UserError(f"{path} has coordinates that do not fit its CRS: assign the right one")
+    return lines
 
 
 def source_files(path: str | os.PathLike[str]) -> list[Path]:

@@ -7,9 +7,15 @@ import numpy as np
 import pyproj
 
 from ggt_jax.graphs import TileGraphs, empty_graphs
-from ggt_jax.roads.geometry import group_by_cell, overlapped_cells, repeat_with_rank, unique_rows
+from ggt_jax.roads.geometry import (
+    LON_LAT,
+    group_by_cell,
+    overlapped_cells,
+    repeat_with_rank,
+    unique_rows,
+)
 from ggt_jax.tiles.cleaning import JointGraph, merge_close_nodes, merge_straight_roads
-from ggt_jax.tiles.regions import LON_LAT, Region
+from ggt_jax.tiles.regions import Region
 from ggt_jax.tiles.spec import SPLITS, TileSpec
 from ggt_jax.tiles.splits import Bands, place_bands
 

@@ -8,14 +8,12 @@ import geopandas as gpd
 import numpy as np
 import pyproj
 import shapely
-from scipy.sparse.csgraph import connected_components
 
-from ggt_jax.roads.geometry import line_segments
-from ggt_jax.roads.reading import read_roads
+from ggt_jax.roads.geometry import LON_LAT, line_segments, touching_groups
+from ggt_jax.roads.reading import in_lon_lat, read_roads
 from ggt_jax.tiles.spec import METRES_PER_DEGREE, TileSpec
 from streetgraph.errors import UserError
 
-LON_LAT = "EPSG:4326"
 MAX_TILE_SIDES_OF_ROAD = 5_000_000
 
 
@@ -34,25 +32,16 @@ def load_regions(
     layer: str | None = None,
 ) -> list[Region]:
     """One region for each source. Sources that overlap form one, so that splits cannot leak."""
-    roads = [_in_lon_lat(source, read_roads(source, road_classes, layer)) for source in sources]
+    roads = [in_lon_lat(source, read_roads(source, road_classes, layer)) for source in sources]
+    for source, lines in zip(sources, roads, strict=True):
+        if lines.empty:
+            raise UserError(f"{source} holds no lines: give a file of road centrelines")
     boxes = np.array([shapely.box(*lines.total_bounds) for lines in roads])
     reach = 4 * spec.metres / METRES_PER_DEGREE
-    count, labels = connected_components(shapely.dwithin(boxes[:, None], boxes[None], reach))
     return [
-        _region(np.concatenate([roads[one] for one in np.flatnonzero(labels == label)]), spec)
-        for label in range(count)
+        _region(np.concatenate([roads[one] for one in group]), spec)
+        for group in touching_groups(boxes, reach)
     ]
-
-
-def _in_lon_lat(source: str | os.PathLike[str], lines: gpd.GeoSeries) -> gpd.GeoSeries:
-    if lines.empty:
-        raise UserError(f"{source} holds no lines: give a file of road centrelines")
-    if lines.crs is None or not (lines.crs.is_geographic or lines.crs.is_projected):
-        raise UserError(f"{source} has no CRS: restore its .prj file, or assign one in a GIS")
-    lines = lines.to_crs(LON_LAT)
-    if not (np.abs(lines.total_bounds) <= (360, 90, 360, 90)).all():
-        raise UserError(f"{source} has coordinates that do not fit its CRS: assign the right one")
-    return lines
 
 
 def _region(lon_lat: np.ndarray, spec: TileSpec) -> Region:

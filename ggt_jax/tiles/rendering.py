@@ -1,5 +1,6 @@
 """The one renderer: tile graphs to images, on the device. Roads are 1 on a ground of 0."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
@@ -11,6 +12,7 @@ from ggt_jax.tiles.spec import IMAGE_SIZE
 Image = Float[Array, "size size"]
 PAPER_ROAD_WIDTH = 2.8
 PIXELS_PER_UNIT = IMAGE_SIZE / 2
+_FAR = 4.0 * IMAGE_SIZE
 
 
 def to_pixels(points: ArrayLike) -> Array:
@@ -25,15 +27,20 @@ def from_pixels(pixels: Array) -> Array:
 
 def distance_field(segments: Segments, radii: ArrayLike = 0.0) -> Image:
     """Pixels from each pixel's centre to the nearest segment, each thickened by its radius."""
-    start = to_pixels(segments.starts)[..., None, None]
-    step = to_pixels(segments.ends)[..., None, None] - start
+    starts = to_pixels(segments.starts)
+    steps = to_pixels(segments.ends) - starts
+    scaled = steps / jnp.maximum((steps**2).sum(axis=1, keepdims=True), 1e-9)
+    thickness = jnp.where(segments.is_edge, radii, -_FAR)
     centres = jnp.arange(IMAGE_SIZE) + 0.5
-    x, y = centres - start[:, 0], centres[:, None] - start[:, 1]
-    scaled = step / jnp.maximum((step**2).sum(axis=1, keepdims=True), 1e-9)
-    along = jnp.clip(x * scaled[:, 0] + y * scaled[:, 1], 0, 1)
-    distance = jnp.sqrt((x - along * step[:, 0]) ** 2 + (y - along * step[:, 1]) ** 2)
-    thickness = jnp.where(segments.is_edge, radii, -4.0 * IMAGE_SIZE)
-    return (distance - thickness[:, None, None]).min(axis=0)
+
+    def add_segment(edge: Array, nearest: Image) -> Image:
+        x, y = centres - starts[edge, 0], centres[:, None] - starts[edge, 1]
+        along = jnp.clip(x * scaled[edge, 0] + y * scaled[edge, 1], 0, 1)
+        distance = jnp.sqrt((x - along * steps[edge, 0]) ** 2 + (y - along * steps[edge, 1]) ** 2)
+        return jnp.minimum(nearest, distance - thickness[edge])
+
+    # On a CPU this loop is four times as fast as a minimum over an axis of segments.
+    return jax.lax.fori_loop(0, len(steps), add_segment, jnp.full((IMAGE_SIZE, IMAGE_SIZE), _FAR))
 
 
 def render(graph: TileGraphs, road_width: float = PAPER_ROAD_WIDTH) -> Image:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from absl import flags
 
+from ggt_jax.roads.classes import ALL_CLASSES, DRIVABLE
 from streetgraph.errors import UserError
 
 if TYPE_CHECKING:
@@ -35,6 +36,15 @@ def open_dataset(values: flags.FlagValues) -> "TileSet":
     return road_tiles.open_tiles(values.data_dir, values.dataset)
 
 
+def define_road_classes(values: flags.FlagValues) -> None:
+    flags.DEFINE_list(
+        "road_classes",
+        list(DRIVABLE),
+        f"Values of the `highway` or `fclass` column that count as roads, or `{ALL_CLASSES}`.",
+        flag_values=values,
+    )
+
+
 def define_checkpoint(values: flags.FlagValues) -> None:
     flags.DEFINE_multi_string(
         "checkpoint",
@@ -42,6 +52,22 @@ def define_checkpoint(values: flags.FlagValues) -> None:
         "A training --workdir or a weights file, in place of the shipped model.",
         flag_values=values,
     )
+
+
+def define_settings(values: flags.FlagValues) -> None:
+    flags.DEFINE_multi_string(
+        "set", [], "A model setting as NAME=VALUE, such as blocks=4.", flag_values=values
+    )
+
+
+def settings(values: flags.FlagValues) -> dict[str, Any]:
+    def parse(text: str) -> Any:
+        try:
+            return json.loads(text)
+        except json.JSONDecodeError:
+            return text
+
+    return {name: parse(text) for name, _, text in (one.partition("=") for one in values.set)}
 
 
 def define_json(values: flags.FlagValues) -> None:

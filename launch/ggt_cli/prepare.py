@@ -8,7 +8,7 @@ import logging
 
 from absl import flags
 
-from ggt_jax.roads.classes import ALL_CLASSES, DRIVABLE
+from ggt_cli import options
 from ggt_jax.tiles.spec import PRESETS
 from streetgraph.atomic import check_output
 from streetgraph.errors import UserError
@@ -16,12 +16,7 @@ from streetgraph.errors import UserError
 FLAGS = flags.FlagValues()
 flags.DEFINE_string("data_dir", None, "Where datasets are kept.", required=True, flag_values=FLAGS)
 flags.DEFINE_enum("tiles", "paper", list(PRESETS), "How tiles are cut.", flag_values=FLAGS)
-flags.DEFINE_list(
-    "road_classes",
-    list(DRIVABLE),
-    f"Values of the `highway` or `fclass` column that count as roads, or `{ALL_CLASSES}`.",
-    flag_values=FLAGS,
-)
+options.define_road_classes(FLAGS)
 flags.DEFINE_string("layer", None, "The layer to read, where there are several.", flag_values=FLAGS)
 flags.DEFINE_integer(
     "translations",

@@ -7,7 +7,6 @@ A recipe is a flagfile, or one of: ggt, ggt_small, grounded. Flags after it over
 """
 
 import dataclasses
-import json
 from typing import Any
 
 from absl import flags
@@ -20,7 +19,7 @@ _PAPER = Recipe()
 _ON: dict[str, Any] = {"flag_values": FLAGS}
 options.define_dataset(FLAGS)
 flags.DEFINE_string("model", "ggt", "ggt or grounded.", **_ON)
-flags.DEFINE_multi_string("set", [], "A model setting as NAME=VALUE, such as blocks=4.", **_ON)
+options.define_settings(FLAGS)
 flags.DEFINE_string("workdir", None, "Where the run is kept.", required=True, **_ON)
 flags.DEFINE_integer("steps", 250_000, "Training steps in all.", lower_bound=1, **_ON)
 flags.DEFINE_integer("seed", 0, "Seeds the weights and the batches.", lower_bound=0, **_ON)
@@ -51,16 +50,8 @@ def run(arguments: list[str]) -> None:
         FLAGS.workdir,
         FLAGS.steps,
         recipe,
-        dict(map(_setting, FLAGS.set)),
+        options.settings(FLAGS),
         FLAGS.seed,
         FLAGS.validate_every,
     )
     options.print_results(best, FLAGS.json)
-
-
-def _setting(text: str) -> tuple[str, Any]:
-    name, _, value = text.partition("=")
-    try:
-        return name, json.loads(value)
-    except json.JSONDecodeError:
-        return name, value

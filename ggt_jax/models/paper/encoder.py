@@ -19,13 +19,16 @@ class CnnEncoder(nn.Module):
         def activate(grid: Array, name: str) -> Array:
             return nn.leaky_relu(nn.BatchNorm(not training, momentum=0.9, name=name)(grid))
 
-        grid = nn.Conv(8, (3, 3), use_bias=False, name="first")(images[..., None])
+        batch, size, _ = images.shape
+        # XLA's convolution is slow with one input channel, so this one is a product of patches.
+        padded = jnp.pad(images, ((0, 0), (1, 1), (1, 1)))
+        patches = [padded[:, y : y + size, x : x + size] for y in range(3) for x in range(3)]
+        grid = Dense(8, use_bias=False, name="first")(jnp.stack(patches, axis=-1))
         grid = activate(grid, "first_norm")
-        batch, size, _, channels = grid.shape
-        grid = grid.reshape(batch, size // 2, 2, size // 2, 2, channels).max(axis=(2, 4))
+        grid = grid.reshape(batch, size // 2, 2, size // 2, 2, -1).max(axis=(2, 4))
         grid = nn.Conv(16, (3, 3), padding="VALID", use_bias=False, name="second")(grid)
         grid = activate(grid, "second_norm")
-        return Dense(1, jnp.float32, name="third")(grid).reshape(batch, FEATURES)
+        return Dense(1, name="third")(grid).reshape(batch, FEATURES)
 
 
 class ContextAttention(nn.Module):

@@ -86,7 +86,7 @@ class Head(nn.Module):
     @nn.compact
     def __call__(self, hidden: Tokens) -> Array:
         hidden = nn.relu(Dense(self.config.head_hidden, self.config.dtype, name="hidden")(hidden))
-        return Dense(self.outputs, jnp.float32, init_scale=0.3, name="output")(hidden)
+        return Dense(self.outputs, self.config.dtype, init_scale=0.3, name="output")(hidden)
 
 
 class Ggt(TileModel):
@@ -103,11 +103,15 @@ class Ggt(TileModel):
 
     @property
     def decoding_steps(self) -> int:
+        return self.config.max_nodes  # A graph this large needs no end tokens to stop it.
+
+    @property
+    def sequence_length(self) -> int:
         return self.config.max_nodes + END_TOKENS
 
     def __call__(self, images: Images, rows: Rows, training: bool = False) -> tuple[Array, Array]:
         """Teacher forcing: every step's (link logits, position), given the `rows` before it."""
-        steps = jnp.arange(self.decoding_steps)
+        steps = jnp.arange(self.sequence_length)
         caches = (None,) * len(self.blocks)
         return self._predict(self._encode(images, training), rows, steps, caches)[:2]
 
@@ -126,7 +130,7 @@ class Ggt(TileModel):
     def start(self, images: Images) -> tuple[Context, State]:
         config, batch = self.config, len(images)
         cache = attention.empty_cache(batch, config.heads, self.decoding_steps, config.width)
-        rows = jnp.zeros((batch, self.decoding_steps, config.frontier + 2))
+        rows = jnp.zeros((batch, self.sequence_length, config.frontier + 2))
         return self._encode(images, training=False), State(rows, (cache,) * config.blocks)
 
     def step(
@@ -139,7 +143,7 @@ class Ggt(TileModel):
         return State(rows, caches), to_graphs(rows).node_count + END_TOKENS <= position + 1
 
     def finish(self, context: Context, state: State) -> TileGraphs:
-        return to_graphs(state.rows)
+        return to_graphs(state.rows[:, : self.decoding_steps])
 
     def _encode(self, images: Images, training: bool) -> Context:
         features = self.encoder(images, training)
@@ -149,7 +153,7 @@ class Ggt(TileModel):
         self, context: Context, rows: Rows, steps: Array, caches: tuple[KeysValues | None, ...]
     ) -> tuple[Array, Array, tuple[KeysValues, ...]]:
         """Outputs for the consecutive `steps`. Step t reads only the rows before t."""
-        is_before = jnp.arange(self.decoding_steps) < steps[:, None]
+        is_before = jnp.arange(self.sequence_length) < steps[:, None]
         histories = (rows[:, None] * is_before[..., None]).reshape(len(rows), len(steps), -1)
         conditioning = self.context_attention(*context, histories)
         previous = jnp.pad(rows, ((0, 0), (1, 0), (0, 0)))[:, steps]
@@ -158,9 +162,9 @@ class Ggt(TileModel):
         inputs = jnp.concatenate([previous, conditioning], axis=-1)
         if self.config.variant == "code":
             hidden = nn.relu(self.embed(inputs)) * self.config.width**0.5
-            hidden += jnp.asarray(sinusoids(self.decoding_steps, hidden.shape[-1]))[steps]
+            hidden += jnp.asarray(sinusoids(self.sequence_length, hidden.shape[-1]))[steps]
         else:
-            encoding = jnp.asarray(sinusoids(self.decoding_steps, inputs.shape[-1]))
+            encoding = jnp.asarray(sinusoids(self.sequence_length, inputs.shape[-1]))
             hidden = self.embed(inputs + encoding[steps])
         updated = []
         for block, cache in zip(self.blocks, caches, strict=True):

@@ -1,0 +1,155 @@
+"""Works out what a raster's values mean, and reads them as road probabilities."""
+
+import dataclasses
+import functools
+import math
+
+import numpy as np
+import rasterio
+import scipy.special
+from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.errors import RasterioIOError
+from rasterio.windows import Window, subdivide
+
+from ggt_jax.extraction.rasters import name_of
+from streetgraph.errors import UserError
+
+_SURVEY_PIXELS = 2**20
+_WINDOW_PIXELS = 2**23
+_MAX_CLASS = 32
+_LUMINANCE = np.array([0.3, 0.59, 0.11], np.float32)
+
+
+@dataclasses.dataclass(frozen=True)
+class MaskOptions:
+    """Settles what the values mean, where the raster alone cannot.
+
+    Attributes:
+      invert: True if roads are dark. None refuses a raster that is mostly bright.
+      band: which band holds the roads, from 1.
+      road_values: the class indices that are roads.
+      logits: the values are log-odds.
+      full_scale: the value that stands for a certain road.
+    """
+
+    invert: bool | None = None
+    band: int | None = None
+    road_values: tuple[float, ...] = ()
+    logits: bool = False
+    full_scale: float | None = None
+
+
+class Mask:
+    """A raster as probabilities in [0, 1]. Where it has no data, there is no road."""
+
+    def __init__(self, raster: rasterio.DatasetReader, options: MaskOptions) -> None:
+        self.raster = raster
+        self._options = options
+        self._name = name_of(raster)
+        kinds = dict(zip(raster.indexes, raster.colorinterp, strict=True))
+        if options.band is not None and options.band not in kinds:
+            raise UserError(f"{self._name} has {raster.count} bands: --band must be one of them")
+        colours = [band for band, kind in kinds.items() if kind != ColorInterp.alpha]
+        self._bands = [options.band] if options.band else colours
+        self._has_palette = kinds[self._bands[0]] == ColorInterp.palette
+        self._ground, self._road = self._levels(self._survey())
+
+    def read(self, window: Window) -> np.ndarray:
+        values = self._values(window)
+        return np.nan_to_num((values - self._ground) / (self._road - self._ground)).clip(0, 1)
+
+    @functools.cached_property
+    def _palette_brightness(self) -> np.ndarray:
+        colours = np.array(list(self.raster.colormap(self._bands[0]).values()), np.float32)
+        return (colours[:, :3] @ _LUMINANCE).round()
+
+    def _values(self, window: Window) -> np.ndarray:
+        """One float for each pixel; NaN where there is no data."""
+        first = self._bands[0]
+        try:
+            # GDAL would otherwise fill the rest of a cut-off JPEG with grey.
+            with rasterio.Env(GDAL_ERROR_ON_LIBJPEG_WARNING=True, GDAL_PNG_WHOLE_IMAGE_OPTIM=False):
+                bands = self.raster.read(self._bands, window=window)
+                all_valid = MaskFlags.all_valid in self.raster.mask_flag_enums[first - 1]
+                valid = all_valid or self.raster.read_masks(first, window=window) > 0
+        except RasterioIOError as error:
+            raise UserError(f"{self._name} is damaged or cut short: copy it again") from error
+        values = bands[0].astype(np.float32)
+        if len(bands) > 1 and np.ptp(bands[:, ::2, ::2], axis=0).max() > 0.2 * max(bands.max(), 1):
+            raise UserError(
+                f"{self._name} is in colour or has unlike bands: give a road mask, not a photo, "
+                "or pick the roads' band with --band"
+            )
+        if self._options.road_values:
+            values = np.isin(values, self._options.road_values).astype(np.float32)
+        elif self._options.logits:
+            values = scipy.special.expit(values)
+        elif self._has_palette:
+            values = self._palette_brightness[bands[0]]
+        return np.where(valid & np.isfinite(values), values, np.nan)
+
+    def _survey(self) -> np.ndarray:
+        """An even sample of the values, with the least and the greatest among them."""
+        width, height = self.raster.width, self.raster.height
+        step = math.ceil(math.sqrt(width * height / _SURVEY_PIXELS))
+        rows = max(1, _WINDOW_PIXELS // width)
+        parts = []
+        for window in subdivide(Window(0, 0, width, height), rows, _WINDOW_PIXELS):
+            values = self._values(window)
+            extremes = [np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)]
+            parts += [values[::step, ::step].ravel().copy(), np.array(extremes)]
+        return np.concatenate(parts)
+
+    def _levels(self, sample: np.ndarray) -> tuple[float, float]:
+        """The values that stand for bare ground and for a certain road."""
+        options = self._options
+        known = sample[~np.isnan(sample)]
+        distinct = np.unique(known)
+        if options.road_values or not len(distinct):
+            return (1.0, 0.0) if options.invert else (0.0, 1.0)
+        if len(distinct) == 2 and not (options.logits or options.full_scale):
+            low, high = float(distinct[0]), float(distinct[1])
+        else:
+            low, high = 0.0, options.full_scale or self._full_scale(distinct)
+        scaled = (known - low) / (high - low)
+        if options.invert:
+            low, high, scaled = high, low, 1 - scaled
+        # Where the ground itself is marked as no data, all that is left is road.
+        only_roads = len(known) < 0.5 * len(sample) and scaled.min() > 0
+        if options.invert is None and not only_roads and (scaled > 0.5).mean() > 0.5:
+            raise UserError(
+                f"{self._name} is mostly bright: give --invert if its roads are dark, or "
+                "--noinvert if it really is mostly road"
+            )
+        if ((scaled > 0.2) & (scaled < 0.7)).mean() > 0.5 and not only_roads:
+            raise UserError(f"{self._name} is mostly grey, like a photo: give a road mask")
+        # Some segmenters never reach zero.
+        floor = 0.0 if only_roads else float(np.quantile(scaled, 0.25))
+        return low + (high - low) * (floor if 0 < floor <= 0.2 else 0), high
+
+    def _full_scale(self, distinct: np.ndarray) -> float:
+        least, most = float(distinct[0]), float(distinct[-1])
+        if least < -0.25 * max(most, 1):
+            raise UserError(
+                f"{self._name} has values down to {least:g}: give --logits if they are log-odds, "
+                "or mark them as nodata"
+            )
+        if most <= 1.25 or len(distinct) == 1:
+            return most if most > 1.25 else 1.0
+        is_whole = (distinct % 1 == 0).all()
+        if is_whole and distinct[-2] <= _MAX_CLASS and self.raster.driver != "JPEG":
+            listed = ", ".join(f"{value:g}" for value in distinct[:8])
+            raise UserError(
+                f"{self._name} looks like class indices ({listed}): name the roads' in "
+                "--road_values, or give --full_scale if they are probabilities"
+            )
+        if most in (100, 1000, 10_000):
+            return most
+        if 128 <= most <= 300 or self.raster.dtypes[0] == "uint8":
+            return 255.0
+        if 2**15 <= most < 2**16:
+            return 65_535.0
+        raise UserError(
+            f"{self._name} has values up to {most:g}: if it is a road mask, not a photo, give "
+            "the value of a certain road in --full_scale"
+        )

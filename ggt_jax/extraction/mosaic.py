@@ -1,0 +1,155 @@
+"""Masks resampled onto one upright grid whose pixels are square on the ground."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pyproj
+import rasterio.warp
+import rasterio.windows
+import shapely
+from affine import Affine
+from rasterio.enums import Resampling
+from rasterio.windows import Window
+
+from ggt_jax.extraction.masks import Mask
+from ggt_jax.extraction.rasters import has_place, name_of
+from ggt_jax.roads.geometry import LON_LAT, overlapped_cells, unique_rows
+from streetgraph.errors import UserError
+
+METRES_PER_PIXEL = (0.01, 10.0)
+MAX_SQUARE_KILOMETRES = 100_000
+_READ_PIXELS = 2**24
+_PLANE = "EPSG:3857"  # GDAL wants a CRS even when both sides share a plane.
+
+
+def crs_of(mask: Mask) -> pyproj.CRS | None:
+    """The mask's CRS, if that puts it on Earth."""
+    crs = mask.raster.crs
+    on_earth = crs and has_place(mask.raster) and (crs.is_geographic or crs.is_projected)
+    return pyproj.CRS.from_user_input(crs) if on_earth else None
+
+
+def footprint(mask: Mask, crs: pyproj.CRS | None) -> shapely.Polygon:
+    """The ground that the mask covers, in `crs`."""
+    outline = shapely.box(0, 0, mask.raster.width, mask.raster.height)
+    outline = apply_affine(mask.raster.transform, outline)
+    return reproject(outline, crs_of(mask), crs)
+
+
+def apply_affine(transform: Affine, shapes: np.ndarray) -> np.ndarray:
+    return shapely.transform(shapes, lambda x, y: transform * (x, y), interleaved=False)
+
+
+def reproject(
+    shapes: np.ndarray, source: pyproj.CRS | None, target: pyproj.CRS | None
+) -> np.ndarray:
+    if source is None or target is None or source == target:
+        return shapes
+    transformer = pyproj.Transformer.from_crs(source, target, always_xy=True)
+    return shapely.transform(shapes, transformer.transform, interleaved=False)
+
+
+class Mosaic:
+    """Adjoining masks as one image, read by windows.
+
+    Attributes:
+      crs: that of the first mask; None if it is not on Earth.
+      transform: from this grid's (column, row) to the first mask's coordinates.
+      metres_per_unit: the ground length of one unit of those coordinates, along x and y.
+      footprints: each mask's outline on this grid.
+    """
+
+    def __init__(
+        self, masks: Sequence[Mask], metres_per_pixel: float, resolution: float | None
+    ) -> None:
+        self._masks = masks
+        self.crs = crs_of(masks[0])
+        self.metres_per_unit = _metres_per_unit(masks[0], resolution)
+        outlines = np.array([footprint(mask, self.crs) for mask in masks])
+        west, south, east, north = shapely.total_bounds(outlines)
+        x_step, y_step = metres_per_pixel / self.metres_per_unit
+        if has_place(masks[0].raster):
+            self.transform = Affine(x_step, 0, west, 0, -y_step, north)
+        else:
+            self.transform = Affine.scale(x_step, y_step)
+        self.width = max(1, math.ceil((east - west) / x_step - 1e-6))
+        self.height = max(1, math.ceil((north - south) / y_step - 1e-6))
+        self.footprints = apply_affine(~self.transform, outlines)
+        square_metres = shapely.area(self.footprints) * metres_per_pixel**2
+        for mask, area in zip(masks, square_metres, strict=True):
+            _check_scale(mask, area)
+
+    def blocks(self, size: int, margin: int = 0) -> Iterator[tuple[int, int]]:
+        """The (column, row) corners of the `size`-wide blocks within `margin` of any mask."""
+        bounds = shapely.bounds(self.footprints).round(6)
+        low = np.floor((bounds[:, :2] - margin) / size).astype(np.int64)
+        high = np.ceil((bounds[:, 2:] + margin) / size).astype(np.int64) - 1
+        _, cells = overlapped_cells(low, high)
+        for row, column in cells[unique_rows(cells[:, ::-1])[0], ::-1] * size:
+            yield int(column), int(row)
+
+    def read(self, window: Window) -> np.ndarray:
+        """Road probabilities, averaged over each pixel's area; zero outside the masks."""
+        image = np.zeros((window.height, window.width), np.float32)
+        (top, bottom), (left, right) = window.toranges()
+        touched = shapely.intersects(self.footprints, shapely.box(left, top, right, bottom))
+        for index in np.flatnonzero(touched):
+            np.maximum(image, self._read_one(self._masks[index], window), out=image)
+        return image
+
+    def _read_one(self, mask: Mask, window: Window) -> np.ndarray:
+        raster, image = mask.raster, np.zeros((window.height, window.width), np.float32)
+        transform = rasterio.windows.transform(window, self.transform)
+        wanted = apply_affine(transform, shapely.box(-1, -1, window.width + 1, window.height + 1))
+        native = apply_affine(~raster.transform, reproject(wanted, self.crs, crs_of(mask)))
+        low = np.floor(shapely.bounds(native)[:2] - 2).clip(0).astype(int)
+        high = np.ceil(shapely.bounds(native)[2:] + 2).clip(max=raster.shape[::-1]).astype(int)
+        if (high <= low).any():
+            return image
+        if (high - low).prod() > _READ_PIXELS and window.height > 1:
+            halves = rasterio.windows.subdivide(window, math.ceil(window.height / 2), window.width)
+            return np.concatenate([self._read_one(mask, half) for half in halves])
+        source = Window(*low, *(high - low))
+        values = mask.read(source)
+        if not values.any():
+            return image
+        is_finer = shapely.area(native) > (window.width + 2) * (window.height + 2)
+        # GDAL takes an identity transform for none at all, so both planes are moved off it.
+        shift = Affine.identity() if self.crs else Affine.translation(0.25, 0.25)
+        rasterio.warp.reproject(
+            values,
+            image,
+            src_transform=shift * raster.window_transform(source),
+            src_crs=crs_of(mask) or _PLANE,
+            dst_transform=shift * transform,
+            dst_crs=self.crs or _PLANE,
+            resampling=Resampling.average if is_finer else Resampling.bilinear,
+        )
+        return image
+
+
+def _metres_per_unit(mask: Mask, resolution: float | None) -> np.ndarray:
+    crs, raster = crs_of(mask), mask.raster
+    pixel = math.sqrt(abs(raster.transform.determinant))
+    if crs is None:
+        return np.full(2, resolution / pixel if resolution else 1.0)
+    centre = raster.transform * (raster.width / 2, raster.height / 2)
+    points = shapely.points(np.add(centre, [(0, 0), (pixel, 0), (0, pixel)]))
+    lon, lat = shapely.get_coordinates(reproject(points, crs, pyproj.CRS(LON_LAT))).T
+    metres = pyproj.Geod(ellps="WGS84").inv(lon[[0, 0]], lat[[0, 0]], lon[1:], lat[1:])[2]
+    if not (metres > 0).all():
+        raise UserError(f"{name_of(raster)} has coordinates that do not fit its CRS: correct it")
+    return metres / pixel
+
+
+def _check_scale(mask: Mask, square_metres: float) -> None:
+    name, (finest, coarsest) = name_of(mask.raster), METRES_PER_PIXEL
+    metres = math.sqrt(square_metres / (mask.raster.width * mask.raster.height))
+    if not 0.95 * finest <= metres <= 1.05 * coarsest:
+        fix = "check its CRS, or resample it" if crs_of(mask) else "give its true --resolution"
+        raise UserError(
+            f"{name} has pixels of {metres:.3g} m, outside {finest:g} to {coarsest:g} m: {fix}"
+        )
+    if square_metres > MAX_SQUARE_KILOMETRES * 1e6:
+        raise UserError(f"{name} covers over {MAX_SQUARE_KILOMETRES:,} km²: cut it into parts")

@@ -1,0 +1,118 @@
+"""`extract`: masks in, one road network out."""
+
+import contextlib
+import logging
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyproj
+import shapely
+
+from ggt_jax.extraction import tidying
+from ggt_jax.extraction.masks import Mask, MaskOptions
+from ggt_jax.extraction.mosaic import Mosaic, apply_affine, crs_of, footprint, reproject
+from ggt_jax.extraction.network import RoadNetwork
+from ggt_jax.extraction.preview import draw_preview
+from ggt_jax.extraction.rasters import Source, has_place, name_of, open_raster
+from ggt_jax.extraction.settings import METHODS, MIN_CONFIDENCE
+from ggt_jax.extraction.tracers import SKELETONS, ModelTracer, Tracer
+from ggt_jax.roads.geometry import LON_LAT, touching_groups
+from streetgraph.errors import UserError
+
+_log = logging.getLogger(__name__)
+_SIMPLIFY_METRES = 1.0
+Path = str | os.PathLike[str]
+
+
+def extract(
+    source: Source | Sequence[Source],
+    *,
+    resolution: float | None = None,
+    checkpoint: Path | Sequence[Path] = (),
+    method: str = "model",
+    min_confidence: float = MIN_CONFIDENCE,
+    preview: Path | None = None,
+    **mask_options: Any,
+) -> RoadNetwork:
+    """The road network in a mask or probability map.
+
+    Args:
+      source: a raster file, an array, or a list of georeferenced files.
+      resolution: metres per pixel, for a source that is not georeferenced; 1 by default.
+      checkpoint: a training work directory or weights file, in place of the shipped model.
+      method: "model", or the baseline "skeleton" or "tuned_skeleton".
+      min_confidence: the model's summed vote that makes a road. Higher gives fewer false links
+        and more gaps.
+      preview: where to write a picture of the network over the input.
+      **mask_options: the fields of `MaskOptions`, such as `invert`.
+
+    Returns:
+      The network in the first source's CRS, or else in pixels: x is the column, y the row, and
+      (0, 0) the top-left corner of the top-left pixel.
+    """
+    if resolution is not None and not 0 < resolution < np.inf:
+        raise UserError(f"--resolution is {resolution}: give metres per pixel, above zero")
+    sources = source if isinstance(source, Sequence) and not isinstance(source, str) else [source]
+    with contextlib.ExitStack() as stack:
+        rasters = [stack.enter_context(open_raster(one)) for one in sources]
+        masks = [Mask(raster, MaskOptions(**mask_options)) for raster in rasters]
+        _check_placement(masks, resolution)
+        tracer = _choose_tracer(method, checkpoint, min_confidence)
+        network = extract_masks(masks, tracer, resolution)
+        if preview is not None:
+            draw_preview(preview, masks, network, resolution)
+    return network
+
+
+def extract_masks(masks: Sequence[Mask], tracer: Tracer, resolution: float | None) -> RoadNetwork:
+    """Traces each set of adjoining masks as one image."""
+    crs = crs_of(masks[0])
+    outlines = np.array([footprint(mask, crs) for mask in masks])
+    parts = []
+    for group in touching_groups(outlines, reach=8 * max(masks[0].raster.res)):
+        mosaic = Mosaic([masks[one] for one in group], tracer.metres_per_pixel, resolution)
+        traced = tracer.trace(mosaic)
+        tolerance = _SIMPLIFY_METRES / tracer.metres_per_pixel
+        lines = apply_affine(mosaic.transform, shapely.simplify(traced, tolerance))
+        placed = reproject(lines, mosaic.crs, crs)
+        parts.append((placed, _ground_lengths(lines, mosaic), tidying.mean_heights(traced)))
+    lines, lengths, confidences = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+    return RoadNetwork(lines, lengths, confidences, crs)
+
+
+def _check_placement(masks: Sequence[Mask], resolution: float | None) -> None:
+    if not masks:
+        raise UserError("there is nothing to extract: name at least one mask")
+    for mask in masks:
+        name = name_of(mask.raster)
+        if crs_of(mask) is not None:
+            if resolution is not None:
+                _log.warning("%s is georeferenced, so --resolution is not used", name)
+        elif len(masks) > 1:
+            raise UserError(f"{name} has no CRS to place it beside the others: extract it alone")
+        elif has_place(mask.raster):
+            _log.warning("%s has map coordinates but no CRS; the roads are in those", name)
+
+
+def _choose_tracer(method: str, checkpoint: Path | Sequence[Path], min_confidence: float) -> Tracer:
+    if method not in METHODS:
+        raise UserError(f"no extraction method {method!r}: choose from {', '.join(METHODS)}")
+    if method in SKELETONS:
+        return SKELETONS[method]
+    if not 0 < min_confidence < 1:
+        raise UserError(f"--min_confidence is {min_confidence}: give a value between 0 and 1")
+    from ggt_jax.models.catalogue import load_reader
+
+    reader = load_reader([checkpoint] if isinstance(checkpoint, str | os.PathLike) else checkpoint)
+    return ModelTracer(reader, reader.tile_metres, min_confidence)
+
+
+def _ground_lengths(lines: np.ndarray, mosaic: Mosaic) -> np.ndarray:
+    if mosaic.crs is None:
+        return shapely.length(lines) * mosaic.metres_per_unit[0]
+    lon_lat = reproject(lines, mosaic.crs, pyproj.CRS(LON_LAT))
+    points, owner = shapely.get_coordinates(lon_lat, return_index=True)
+    steps = pyproj.Geod(ellps="WGS84").line_lengths(*points.T) if len(points) else np.zeros(0)
+    return np.bincount(owner[1:], steps * (owner[1:] == owner[:-1])).astype(float)

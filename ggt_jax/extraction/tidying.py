@@ -1,0 +1,65 @@
+"""Turns traced pixel paths into roads. Lines are LineStrings whose z is a confidence."""
+
+import numpy as np
+import shapely
+from scipy.sparse import csgraph
+
+from ggt_jax.roads.geometry import line_ends, link_matrix, merge_lines
+
+
+def drop_spurs(lines: np.ndarray, length: float) -> np.ndarray:
+    """Without dead ends and loops shorter than `length`."""
+    _, ends = line_ends(lines)
+    leads_nowhere = (np.bincount(ends.ravel())[ends] == 1).any(axis=1) | (ends[:, 0] == ends[:, 1])
+    return merge_lines(lines[~(leads_nowhere & (shapely.length(lines) < length))])
+
+
+def join_close_junctions(lines: np.ndarray, length: float) -> np.ndarray:
+    """Makes one node of junctions less than `length` apart: thinning splits crossings in two."""
+    nodes, ends = line_ends(lines)
+    short = (np.bincount(ends.ravel())[ends] > 2).all(axis=1) & (shapely.length(lines) < length)
+    if short.all() or not short.any():
+        return lines
+    _, group = csgraph.connected_components(link_matrix(ends[short], len(nodes)), directed=False)
+    centres = np.stack([np.bincount(group, axis) for axis in nodes.T], axis=1)
+    centres /= np.bincount(group)[:, None]
+    return merge_lines(_with_ends(lines[~short], centres[group[ends[~short]]]))
+
+
+def smooth(lines: np.ndarray, rounds: int) -> np.ndarray:
+    """Evens out the pixel staircase. Ends stay where they are."""
+    points, owner = shapely.get_coordinates(lines, include_z=True, return_index=True)
+    inner = np.flatnonzero(owner[:-2] == owner[2:]) + 1
+    for _ in range(rounds):
+        points[inner] = (points[inner - 1] + points[inner] + points[inner + 1]) / 3
+    return shapely.set_coordinates(lines.copy(), points)
+
+
+def fit_to_border(lines: np.ndarray, ground: shapely.Geometry, reach: float) -> np.ndarray:
+    """Runs dead ends that head off the map on to its border, and cuts what lies beyond it."""
+    nodes, ends = line_ends(lines)
+    tips = nodes[ends]
+    lengths = shapely.length(lines)
+    behind = np.stack([np.minimum(reach, lengths), np.maximum(lengths - reach, 0)], axis=1)
+    tails = shapely.get_coordinates(shapely.line_interpolate_point(lines[:, None], behind))
+    heading = tips - tails.reshape(tips.shape)
+    ahead = tips + reach * heading / np.linalg.norm(heading, axis=-1, keepdims=True).clip(1e-9)
+    shapely.prepare(ground)
+    leaving = (np.bincount(ends.ravel())[ends] == 1) & ~shapely.contains_xy(ground, ahead)
+    lines = _with_ends(lines, np.where(leaving[..., None], ahead, tips))
+    inside = shapely.covers(ground, lines)
+    cut = shapely.get_parts(shapely.intersection(lines[~inside], ground))
+    return merge_lines(np.concatenate([lines[inside], cut[shapely.length(cut) > 0]]))
+
+
+def mean_heights(lines: np.ndarray) -> np.ndarray:
+    points, owner = shapely.get_coordinates(lines, include_z=True, return_index=True)
+    return np.bincount(owner, points[:, 2].clip(0, 1)) / np.bincount(owner)
+
+
+def _with_ends(lines: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    points = shapely.get_coordinates(lines, include_z=True)
+    counts = shapely.get_num_coordinates(lines)
+    last = np.cumsum(counts) - 1
+    points[last - counts + 1, :2], points[last, :2] = ends[:, 0], ends[:, 1]
+    return shapely.set_coordinates(lines.copy(), points)

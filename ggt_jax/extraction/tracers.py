@@ -1,0 +1,101 @@
+"""The ways to get from a mosaic to lines: a trained model, or the skeleton baseline."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+import shapely
+from rasterio.windows import Window
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+from ggt_jax.extraction import tidying
+from ggt_jax.extraction.fusion import CELLS_PER_PIXEL, fuse
+from ggt_jax.extraction.mosaic import Mosaic
+from ggt_jax.extraction.tracing import MARGIN, trace_block
+from ggt_jax.extraction.votes import collect_votes
+from ggt_jax.graphs import TileGraphs
+from ggt_jax.roads.geometry import line_ends, merge_lines, unique_rows
+from ggt_jax.tiles.spec import IMAGE_SIZE
+
+_SPUR_CELLS = 6
+_JUNCTION_CELLS = 4.5
+_BORDER_CELLS = 10
+_SMOOTHING_ROUNDS = 4
+_BLOCK_PIXELS = 1024
+
+
+class Tracer(Protocol):
+    @property
+    def metres_per_pixel(self) -> float:
+        """The scale at which it wants the mosaic."""
+
+    def trace(self, mosaic: Mosaic) -> np.ndarray:
+        """LineStrings in the mosaic's pixels that meet only at their ends; z is a confidence."""
+
+
+@dataclasses.dataclass(frozen=True)
+class ModelTracer:
+    """Any function from tile images to graphs, applied to a whole map."""
+
+    read: Callable[[np.ndarray], TileGraphs]
+    tile_metres: float
+    min_confidence: float
+
+    @property
+    def metres_per_pixel(self) -> float:
+        return self.tile_metres / IMAGE_SIZE
+
+    def trace(self, mosaic: Mosaic) -> np.ndarray:
+        lines = fuse(collect_votes(mosaic, self.read), self.min_confidence)
+        lines = tidying.drop_spurs(lines, _SPUR_CELLS)
+        lines = tidying.join_close_junctions(lines, _JUNCTION_CELLS)
+        lines = tidying.smooth(lines, _SMOOTHING_ROUNDS)
+        scale = (1 / CELLS_PER_PIXEL, 1 / CELLS_PER_PIXEL, 1)
+        lines = shapely.transform(lines, lambda points: points * scale, include_z=True)
+        # The buffer closes the hairline cracks that rounding leaves between adjoining files.
+        outlines = shapely.buffer(mosaic.footprints, 0.01, join_style="mitre")
+        ground = shapely.union_all(outlines).buffer(-0.01, join_style="mitre")
+        return tidying.fit_to_border(lines, ground, _BORDER_CELLS / CELLS_PER_PIXEL)
+
+
+@dataclasses.dataclass(frozen=True)
+class SkeletonTracer:
+    """Threshold and thin, as mappers do without a model. Lengths are in pixels of 1 m."""
+
+    blur: float = 0.0
+    threshold: float = 0.5
+    spur_length: float = 0.0
+    gap_length: float = 0.0
+    metres_per_pixel: float = 1.0
+
+    def trace(self, mosaic: Mosaic) -> np.ndarray:
+        size, parts = _BLOCK_PIXELS + 2 * MARGIN, []
+        for column, row in mosaic.blocks(_BLOCK_PIXELS):
+            image = mosaic.read(Window(column - MARGIN, row - MARGIN, size, size))
+            image = ndimage.gaussian_filter(image, self.blur)
+            parts.append(trace_block(image >= self.threshold, image, np.array([column, row])))
+        lines = tidying.join_close_junctions(merge_lines(np.concatenate(parts)), 2)
+        return self._join_dead_ends(tidying.drop_spurs(lines, self.spur_length))
+
+    def _join_dead_ends(self, lines: np.ndarray) -> np.ndarray:
+        """Links each dead end to the nearest one of another line, if that is near enough."""
+        nodes, ends = line_ends(lines)
+        line, side = np.nonzero(np.bincount(ends.ravel())[ends] == 1)
+        tips = nodes[ends[line, side]]
+        if not self.gap_length or len(tips) < 3:
+            return lines
+        gaps, near = KDTree(tips).query(tips, k=[2, 3])
+        own = np.arange(len(tips))
+        choice = (line[near[:, 0]] == line).astype(int)
+        pairs = np.sort(np.stack([own, near[own, choice]], axis=1), axis=1)
+        pairs = pairs[gaps[own, choice] <= self.gap_length]
+        links = np.pad(tips[pairs[unique_rows(pairs)[0]]], ((0, 0), (0, 0), (0, 1)))
+        return merge_lines(np.concatenate([lines, shapely.linestrings(links)]))
+
+
+SKELETONS = {
+    "skeleton": SkeletonTracer(),
+    "tuned_skeleton": SkeletonTracer(blur=1.0, threshold=0.3, spur_length=10, gap_length=30),
+}

@@ -1,0 +1,68 @@
+"""Turns a road mask or probability map into a road network.
+
+usage: ggt extract INPUT... --output=roads.geojson
+example: ggt extract mask.tif --output=roads.gpkg --preview=roads.png
+
+Georeferenced inputs give one network in its place on Earth; others give pixel coordinates.
+"""
+
+from pathlib import Path
+from typing import Any
+
+from absl import flags
+
+from ggt_cli import options
+from ggt_jax.extraction.settings import METHODS, MIN_CONFIDENCE
+from streetgraph.atomic import check_output
+from streetgraph.errors import UserError
+
+FLAGS = flags.FlagValues()
+_ON: dict[str, Any] = {"flag_values": FLAGS}
+_PICTURES = (".png", ".jpg", ".jpeg")
+flags.DEFINE_string(
+    "output", None, "A .geojson, .gpkg, .shp, .parquet or .graphml file.", required=True, **_ON
+)
+flags.DEFINE_string("preview", None, "Also draw the network over the input, as a .png.", **_ON)
+flags.DEFINE_float("resolution", None, "Metres per pixel if not georeferenced; else 1.", **_ON)
+flags.DEFINE_bool("invert", None, "Roads are dark. --noinvert says that they are bright.", **_ON)
+flags.DEFINE_integer("band", None, "The band that holds the roads, from 1.", **_ON)
+flags.DEFINE_list("road_values", [], "The class indices that are roads.", **_ON)
+flags.DEFINE_bool("logits", False, "The values are log-odds.", **_ON)
+flags.DEFINE_float("full_scale", None, "The value of a certain road.", lower_bound=1e-6, **_ON)
+flags.DEFINE_float(
+    "min_confidence", MIN_CONFIDENCE, "Higher gives fewer false links and more gaps.", **_ON
+)
+flags.DEFINE_enum("method", "model", METHODS, "The model, or a baseline.", **_ON)
+options.define_checkpoint(FLAGS)
+options.define_json(FLAGS)
+flags.register_validator(
+    "road_values", lambda values: all(map(str.isdecimal, values)), "must be whole numbers", **_ON
+)
+
+
+def run(arguments: list[str]) -> None:
+    check_output(FLAGS.output, arguments)
+    if FLAGS.preview:
+        check_output(FLAGS.preview, arguments)
+        if Path(FLAGS.preview).suffix.lower() not in _PICTURES:
+            raise UserError(f"--preview={FLAGS.preview} must end in {', '.join(_PICTURES)}")
+
+    import ggt_jax
+    from ggt_jax.extraction.writing import writer_for
+
+    writer_for(FLAGS.output)  # An unknown format is refused before the work is done.
+    network = ggt_jax.extract(
+        arguments,
+        resolution=FLAGS.resolution,
+        checkpoint=FLAGS.checkpoint,
+        method=FLAGS.method,
+        min_confidence=FLAGS.min_confidence,
+        preview=FLAGS.preview,
+        invert=FLAGS.invert,
+        band=FLAGS.band,
+        road_values=tuple(map(int, FLAGS.road_values)),
+        logits=FLAGS.logits,
+        full_scale=FLAGS.full_scale,
+    )
+    ggt_jax.write_network(network, FLAGS.output)
+    options.print_results(network.summary(), FLAGS.json)
