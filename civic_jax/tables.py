@@ -1,4 +1,4 @@
-"""Users' tables as text cells: CSV with any usual separator, JSON Lines and Excel."""
+"""Users' tables as text cells: CSV with any usual separator, JSON, JSON Lines and Excel."""
 
 import csv
 import io
@@ -14,7 +14,7 @@ import pandas as pd
 from civic_jax.vocabulary import plain_name
 from streetgraph.errors import UserError
 
-JSON_LINES_SUFFIXES = (".jsonl", ".ndjson", ".json")
+JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_ROWS = 20
 
@@ -32,22 +32,16 @@ def read_table(
     caller can say which columns there are.
     """
     file = Path(path)
-    if file.suffix.lower() in JSON_LINES_SUFFIXES:
+    if file.suffix.lower() in JSON_SUFFIXES:
         records = {
             line: {plain_name(key): _cell(value) for key, value in record.items()}
-            for line, record in read_json_lines(file).items()
+            for line, record in read_json_records(file).items()
         }
         return pd.DataFrame(list(records.values()), index=list(records), dtype=str).fillna("")
-    if file.suffix.lower() == ".xlsx":
-        readings = _sheets(file)
-    else:
-        text = read_text(file)
-        readings = [_split(file, text, separator) for separator in _SEPARATORS]
-    readings = [{line: row for line, row in rows.items() if any(row)} for rows in readings]
-    tables = [_Table(rows, is_header) for rows in readings if rows]
-    if not tables:
+    readings = _sheets(file) if file.suffix.lower() == ".xlsx" else [_split(file, is_header)]
+    table = max((_Table(rows, is_header) for rows in readings), key=_Table.fit)
+    if not table.columns:
         raise UserError(f"{file} is empty: give a table with a header row")
-    table = max(tables, key=lambda one: (one.recognised, len(one.columns), -len(one.too_long)))
     if table.recognised and table.too_long:
         raise UserError(
             f"{file} line {table.too_long[0]} has more cells than the header: "
@@ -72,8 +66,13 @@ def read_json(file: Path) -> Any:
         raise UserError(f"{file} line {error.lineno} is not valid JSON: {error.msg}") from error
 
 
-def read_json_lines(file: Path) -> dict[int, dict[str, Any]]:
-    """Line number to object, for each line that is not blank."""
+def read_json_records(file: Path) -> dict[int, dict[str, Any]]:
+    """The objects of JSON Lines by line number, or of a .json array by place."""
+    if file.suffix.lower() == ".json":
+        array = read_json(file)
+        if not isinstance(array, list) or not all(isinstance(one, dict) for one in array):
+            raise UserError(f"{file} is not a table: give an array of objects, or a .jsonl file")
+        return dict(enumerate(array, start=1))
     records = {}
     for line, text in enumerate(read_text(file).split("\n"), start=1):
         if not text.strip():
@@ -92,6 +91,7 @@ class _Table:
     """One way to read a file, cut at its header."""
 
     def __init__(self, rows: _Rows, is_header: Callable[[list[str]], bool]) -> None:
+        rows = {line: row for line, row in rows.items() if any(row)} or {1: []}
         names = {
             line: [plain_name(cell) for cell in rows[line]]
             for line in list(rows)[: _MOST_TITLE_ROWS + 1]
@@ -105,6 +105,9 @@ class _Table:
         }
         self.too_long = [line for line, row in self.body.items() if any(row[len(self.columns) :])]
 
+    def fit(self) -> tuple[bool, int, int]:
+        return self.recognised, len(self.columns), -len(self.too_long)
+
     def frame(self) -> pd.DataFrame:
         width = len(self.columns)
         cells = [(row + [""] * width)[:width] for row in self.body.values()]
@@ -116,15 +119,28 @@ def _cell(value: Any) -> str:
     return "" if value is None else str(value).strip()
 
 
-def _split(file: Path, text: str, separator: str) -> _Rows:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    try:
-        rows = [(reader.line_num, [_cell(cell) for cell in row]) for row in reader]
-    except csv.Error as error:
-        raise UserError(
-            f"{file} line {reader.line_num} is not CSV ({error}): look for an unclosed quote"
-        ) from error
-    return dict(rows)
+def _split(file: Path, is_header: Callable[[list[str]], bool]) -> _Rows:
+    """The rows by the separator that suits the start of the file best."""
+    text = read_text(file)
+
+    def rows(part: str, separator: str, strict: bool) -> _Rows:
+        reader = csv.reader(
+            io.StringIO(part), delimiter=separator, skipinitialspace=True, strict=strict
+        )
+        found: _Rows = {}
+        try:
+            for row in reader:
+                found[reader.line_num] = [_cell(cell) for cell in row]
+        except csv.Error as error:
+            raise UserError(
+                f"{file} line {max(found, default=0) + 1} is not CSV ({error}): "
+                "look for an unclosed quote"
+            ) from error
+        return found
+
+    start = text[: csv.field_size_limit()]
+    best = max(_SEPARATORS, key=lambda one: _Table(rows(start, one, False), is_header).fit())
+    return rows(text, best, True)
 
 
 def _sheets(file: Path) -> list[_Rows]:

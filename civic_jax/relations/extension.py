@@ -11,7 +11,13 @@ from civic_jax.relations.pretraining import SMOOTHING
 from civic_jax.vocabulary import Triple
 
 # A class that the source lacks starts as a copy of one that plays its part, or else as unknown.
-_STAND_INS = {"sidewalk": "street", "house": "building", "wall": "building", "fence": "building"}
+_STAND_INS = {
+    "sidewalk": "street",
+    "house": "building",
+    "wall": "building",
+    "fence": "building",
+    "garbage": "bag",
+}
 # Text has no unrelated pairs to count, so each pair is given this share of its subject's
 # complaints as background. A pair that residents seldom name is then mostly background.
 _BACKGROUND_SHARE = 0.05

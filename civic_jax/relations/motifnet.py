@@ -5,9 +5,10 @@ are codes of position, so the model trains on scene graphs that come without pho
 """
 
 import dataclasses
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
@@ -103,14 +104,32 @@ class MotifNet(nn.Module):
 
 
 class _BiLSTM(nn.Module):
+    """Both directions in one scan. `nn.Bidirectional` makes two, which start up more slowly."""
+
     width: int
 
     @nn.compact
     def __call__(
         self, inputs: Float[Array, "batch objects features"], mask: Bool[Array, "batch objects"]
     ) -> Float[Array, "batch objects context"]:
-        forward, backward = (nn.RNN(nn.OptimizedLSTMCell(self.width)) for _ in range(2))
-        return nn.Bidirectional(forward, backward)(inputs, seq_lengths=mask.sum(-1))
+        recurrent = self.param(
+            "recurrent", nn.initializers.normal(self.width**-0.5), (2, self.width, 4 * self.width)
+        )
+        forward, backward = jnp.split(nn.Dense(8 * self.width)(inputs).swapaxes(0, 1), 2, -1)
+        drives = jnp.stack([forward, backward[::-1]], 1)
+        masks = jnp.stack([mask.T, mask.T[::-1]], 1)[..., None]
+
+        def step(state: tuple[Array, Array], slot: tuple[Array, Array]) -> tuple[Any, Array]:
+            (hidden, memory), (drive, real) = state, slot
+            admit, keep, update, emit = jnp.split(drive + hidden @ recurrent, 4, -1)
+            # Padding holds the state at zero, so the backward pass starts at the last real object.
+            memory = real * (nn.sigmoid(keep) * memory + nn.sigmoid(admit) * nn.tanh(update))
+            hidden = nn.sigmoid(emit) * nn.tanh(memory)
+            return (hidden, memory), hidden
+
+        zeros = jnp.zeros((2, len(inputs), self.width))
+        _, outputs = jax.lax.scan(step, (zeros, zeros), (drives, masks))
+        return jnp.concatenate([outputs[:, 0], outputs[::-1, 1]], -1).swapaxes(0, 1)
 
 
 class _UnionCode(nn.Module):

@@ -101,7 +101,7 @@ def pair_counts(
     classes = np.asarray(scenes.objects.classes)
     scene, place = np.nonzero(scenes.predicates)
     ends = classes[scene[:, None], scenes.pairs[scene, place]]
-    np.add.at(counts, (ends[:, 0], ends[:, 1], scenes.predicates[scene, place]), 1)
+    np.add.at(counts, (*ends.T, np.asarray(scenes.predicates[scene, place])), 1)
     scene, head, tail = np.nonzero(np.asarray(_unrelated(scenes)))
     np.add.at(counts, (classes[scene, head], classes[scene, tail], 0), 1)
     counts[0] = counts.sum(0)
@@ -121,7 +121,7 @@ def pretraining_task(
     # One count spread as over all pairs keeps a rare pair from being sure of its few predicates.
     smoothed = counts + counts[0, 0] / counts[0, 0].sum()
     log_frequency = np.log(smoothed / smoothed.sum(-1, keepdims=True) + SMOOTHING)
-    seen = counts[..., 1:].any(-1)
+    seen = counts[..., 1:].sum(-1) > 0
     seen[0] = seen[:, 0] = False
 
     def init(key: jax.Array) -> tuple[Any, Any]:

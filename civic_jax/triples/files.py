@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from civic_jax.tables import JSON_LINES_SUFFIXES, read_json_lines, read_table
+from civic_jax.tables import JSON_SUFFIXES, read_json_records, read_table
 from civic_jax.vocabulary import Triple, canonical_triple
 from streetgraph.atomic import atomic_output
 from streetgraph.errors import UserError
@@ -32,8 +32,8 @@ def write_triples(path: str | os.PathLike[str], records: Iterable[TripleRecord])
 def read_triples(path: str | os.PathLike[str]) -> list[TripleRecord]:
     """Reads mined records, or a table with the columns subject, predicate and object."""
     file = Path(path)
-    if file.suffix.lower() in JSON_LINES_SUFFIXES:
-        rows = read_json_lines(file)
+    if file.suffix.lower() in JSON_SUFFIXES:
+        rows = read_json_records(file)
     else:
         table = read_table(file, set(Triple._fields).issubset)
         rows = table.to_dict("index")

@@ -51,8 +51,8 @@ def parse(texts: Iterable[str]) -> Iterator[Doc]:
         raise UserError("mining triples needs spaCy: pip install 'streetgraph[triples]'") from error
     if not spacy.util.is_package(PIPELINE):
         raise UserError(f"spaCy has no English pipeline: python -m spacy download {PIPELINE}")
-    # The tagger takes words in capitals for names.
-    readable = (text.capitalize() if text.isupper() else text for text in texts)
+    # spaCy makes tokens of odd spaces, and its tagger takes words in capitals for names.
+    readable = (" ".join((text.capitalize() if text.isupper() else text).split()) for text in texts)
     return spacy.load(PIPELINE, exclude=["ner"]).pipe(readable, batch_size=256)
 
 

@@ -3,7 +3,7 @@
 usage: civic triples COMPLAINTS... --output=triples.jsonl [--column=NAME]
        civic triples --captions=factual_sg.csv
 
-COMPLAINTS are CSV, TSV, JSON Lines or xlsx tables, or .txt files with one complaint a line.
+COMPLAINTS are CSV, TSV, JSON, JSON Lines or xlsx tables, or .txt files with one complaint a line.
 """
 
 import collections
