@@ -18,7 +18,7 @@ from streetgraph.batching import map_in_batches
 from streetgraph.errors import UserError
 from streetgraph.weights import Weights
 
-_BATCH_SIZE = 4
+_BATCH_SIZE = 16
 _NEED_CONTACT = ("on", "in", "covering")
 
 
@@ -44,7 +44,8 @@ class RelationPredictor:
         mixed = [i for i, one in enumerate(scenes) if 0 < one.is_issue.sum() < len(one.labels)]
         if mixed:
             objects, orders = zip(*(pad_scene(self._config, scenes[i]) for i in mixed), strict=True)
-            results = map_in_batches(self._best_predicates, _BATCH_SIZE, stack(objects))
+            batch_size = _BATCH_SIZE if len(mixed) > 1 else 1
+            results = map_in_batches(self._best_predicates, batch_size, stack(objects))
             for i, order, predicates, chances in zip(mixed, orders, *results, strict=True):
                 relations[i] = self._rank(scenes[i], order, predicates, chances)[:top]
         return relations

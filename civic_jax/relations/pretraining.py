@@ -101,7 +101,8 @@ def pair_counts(
     classes = np.asarray(scenes.objects.classes)
     scene, place = np.nonzero(scenes.predicates)
     ends = classes[scene[:, None], scenes.pairs[scene, place]]
-    np.add.at(counts, (*ends.T, np.asarray(scenes.predicates[scene, place])), 1)
+    cells: Any = (*ends.T, scenes.predicates[scene, place])
+    np.add.at(counts, cells, 1)
     scene, head, tail = np.nonzero(np.asarray(_unrelated(scenes)))
     np.add.at(counts, (classes[scene, head], classes[scene, tail], 0), 1)
     counts[0] = counts.sum(0)

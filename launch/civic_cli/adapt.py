@@ -33,7 +33,7 @@ flags.DEFINE_string("data_dir", None, "Where `prepare` wrote the photos.", flag_
 flags.DEFINE_string("dataset", None, "The photos' dataset; by default the last.", flag_values=FLAGS)
 flags.DEFINE_list(
     "stages",
-    ["adversarial", "finetune"],
+    ["adversarial"],
     "What to run on the photos, in order: adversarial, finetune or both.",
     flag_values=FLAGS,
 )
