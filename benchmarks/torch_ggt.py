@@ -161,7 +161,7 @@ def from_flax(params: Mapping[str, Any], model: TorchGgt) -> dict[str, Tensor]:
         )
         if array.ndim == 4:
             array = array.transpose(3, 2, 0, 1)
-        elif array.ndim == 2 and target.shape[1] <= target.shape[0]:
+        elif array.ndim == 2 and target[0].numel() <= len(target):
             array = array.T
         converted[name] = torch.tensor(array).reshape(target.shape)
     return converted

@@ -42,7 +42,7 @@ def training_call(
     """A call that takes `STEPS_PER_CALL` steps, with shuffling, ordering and drawing included."""
     task = make_task("ggt", model, Recipe(batch_size), 250_000, graphs)
     state, step = initial_state(task, 0), make_step(task, 0)
-    batches: Any = prefetch(graph_batches(graphs, batch_size, 0), range(sys.maxsize))
+    batches: Any = prefetch(graph_batches(model, graphs, batch_size, 0), range(sys.maxsize))
 
     def call() -> Any:
         nonlocal state

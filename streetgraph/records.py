@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import io
 import json
 import os
 import sys
@@ -34,7 +35,9 @@ def digest(files: Iterable[str | os.PathLike[str]], options: Mapping[str, Any]) 
 
 def prepare(builder: tfds.core.DatasetBuilder, data_dir: epath.PathLike) -> str:
     """Writes the records unless they exist, marks them as last prepared and returns their name."""
-    with contextlib.redirect_stdout(sys.stderr):
+    if not sys.stderr.isatty():
+        tfds.disable_progress_bar()
+    with contextlib.redirect_stdout(io.StringIO()):  # TFDS prints notices about downloading.
         builder.download_and_prepare(
             download_config=tfds.download.DownloadConfig(min_shard_size=_MIN_SHARD_BYTES)
         )

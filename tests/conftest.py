@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,3 +13,32 @@ def shared():
     if not (folder / "data").is_dir():
         pytest.skip("needs ../shared")
     return folder
+
+
+@pytest.fixture(scope="session")
+def run_python():
+    """Runs a Python program in a fresh process, on a number of simulated devices."""
+
+    def run(program, *arguments, devices=1):
+        environment = {**os.environ, "JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices)}
+        command = [sys.executable, "-c", program, *map(str, arguments)]
+        return subprocess.run(command, env=environment, capture_output=True, text=True)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def town(tmp_path_factory):
+    """A GeoPackage of crooked streets, 1.3 km square, with a `highway` column."""
+    import geopandas as gpd
+    import numpy as np
+    import shapely
+
+    random = np.random.default_rng(0)
+    corners = np.moveaxis(np.mgrid[:13, :13], 0, -1) * 110.0 + random.normal(0, 12, (13, 13, 2))
+    corners += (374_000, 4_829_000)
+    lines = [*shapely.linestrings(corners), *shapely.linestrings(corners.swapaxes(0, 1))]
+    classes = ["footway", *["residential"] * (len(lines) - 1)]
+    path = tmp_path_factory.mktemp("town") / "town.gpkg"
+    gpd.GeoDataFrame({"highway": classes}, geometry=lines, crs=32631).to_file(path)
+    return path

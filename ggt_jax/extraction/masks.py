@@ -107,7 +107,8 @@ class Mask:
         distinct = np.unique(known)
         if options.road_values or not len(distinct):
             return (1.0, 0.0) if options.invert else (0.0, 1.0)
-        if len(distinct) == 2 and not (options.logits or options.full_scale):
+        is_binary = len(distinct) == 2 and distinct[1] >= 0.5
+        if is_binary and not (options.logits or options.full_scale):
             low, high = float(distinct[0]), float(distinct[1])
         else:
             low, high = 0.0, options.full_scale or self._full_scale(distinct)

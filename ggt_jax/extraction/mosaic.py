@@ -1,13 +1,14 @@
 """Masks resampled onto one upright grid whose pixels are square on the ground."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pyproj
 import rasterio.warp
 import rasterio.windows
 import shapely
+import tqdm
 from affine import Affine
 from rasterio.enums import Resampling
 from rasterio.windows import Window
@@ -38,7 +39,7 @@ def footprint(mask: Mask, crs: pyproj.CRS | None) -> shapely.Polygon:
 
 
 def apply_affine(transform: Affine, shapes: np.ndarray) -> np.ndarray:
-    return shapely.transform(shapes, lambda x, y: transform * (x, y), interleaved=False)
+    return shapely.transform(shapes, lambda x, y: transform @ (x, y), interleaved=False)
 
 
 def reproject(
@@ -80,14 +81,16 @@ class Mosaic:
         for mask, area in zip(masks, square_metres, strict=True):
             _check_scale(mask, area)
 
-    def blocks(self, size: int, margin: int = 0) -> Iterator[tuple[int, int]]:
-        """The (column, row) corners of the `size`-wide blocks within `margin` of any mask."""
-        bounds = shapely.bounds(self.footprints).round(6)
-        low = np.floor((bounds[:, :2] - margin) / size).astype(np.int64)
-        high = np.ceil((bounds[:, 2:] + margin) / size).astype(np.int64) - 1
-        _, cells = overlapped_cells(low, high)
-        for row, column in cells[unique_rows(cells[:, ::-1])[0], ::-1] * size:
-            yield int(column), int(row)
+    def blocks(self, size: int) -> Iterable[Window]:
+        """The `size`-wide squares that touch a mask, cut to the grid, with a progress bar."""
+        bounds = shapely.bounds(self.footprints).round(6) / size
+        low, high = np.floor(bounds[:, :2]).astype(int), np.ceil(bounds[:, 2:]).astype(int)
+        _, cells = overlapped_cells(low, high - 1)
+        corners = cells[unique_rows(cells[:, ::-1])[0]] * size
+        windows = [
+            Window(x, y, size, size).crop(self.height, self.width) for x, y in corners.tolist()
+        ]
+        return tqdm.tqdm(windows, unit="block", disable=None, delay=2)
 
     def read(self, window: Window) -> np.ndarray:
         """Road probabilities, averaged over each pixel's area; zero outside the masks."""
@@ -120,9 +123,9 @@ class Mosaic:
         rasterio.warp.reproject(
             values,
             image,
-            src_transform=shift * raster.window_transform(source),
+            src_transform=shift @ raster.window_transform(source),
             src_crs=crs_of(mask) or _PLANE,
-            dst_transform=shift * transform,
+            dst_transform=shift @ transform,
             dst_crs=self.crs or _PLANE,
             resampling=Resampling.average if is_finer else Resampling.bilinear,
         )
@@ -134,7 +137,7 @@ def _metres_per_unit(mask: Mask, resolution: float | None) -> np.ndarray:
     pixel = math.sqrt(abs(raster.transform.determinant))
     if crs is None:
         return np.full(2, resolution / pixel if resolution else 1.0)
-    centre = raster.transform * (raster.width / 2, raster.height / 2)
+    centre = raster.transform @ (raster.width / 2, raster.height / 2)
     points = shapely.points(np.add(centre, [(0, 0), (pixel, 0), (0, pixel)]))
     lon, lat = shapely.get_coordinates(reproject(points, crs, pyproj.CRS(LON_LAT))).T
     metres = pyproj.Geod(ellps="WGS84").inv(lon[[0, 0]], lat[[0, 0]], lon[1:], lat[1:])[2]

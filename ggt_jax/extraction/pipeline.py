@@ -16,7 +16,7 @@ from ggt_jax.extraction.mosaic import Mosaic, apply_affine, crs_of, footprint, r
 from ggt_jax.extraction.network import RoadNetwork
 from ggt_jax.extraction.preview import draw_preview
 from ggt_jax.extraction.rasters import Source, has_place, name_of, open_raster
-from ggt_jax.extraction.settings import METHODS, MIN_CONFIDENCE
+from ggt_jax.extraction.settings import MAX_GAP, METHODS, MIN_CONFIDENCE
 from ggt_jax.extraction.tracers import SKELETONS, ModelTracer, Tracer
 from ggt_jax.roads.geometry import LON_LAT, touching_groups
 from streetgraph.errors import UserError
@@ -33,6 +33,7 @@ def extract(
     checkpoint: Path | Sequence[Path] = (),
     method: str = "model",
     min_confidence: float = MIN_CONFIDENCE,
+    max_gap: float = MAX_GAP,
     preview: Path | None = None,
     **mask_options: Any,
 ) -> RoadNetwork:
@@ -45,6 +46,7 @@ def extract(
       method: "model", or the baseline "skeleton" or "tuned_skeleton".
       min_confidence: the model's summed vote that makes a road. Higher gives fewer false links
         and more gaps.
+      max_gap: metres of bare ground, with no trace of road, that the model may bridge.
       preview: where to write a picture of the network over the input.
       **mask_options: the fields of `MaskOptions`, such as `invert`.
 
@@ -59,7 +61,7 @@ def extract(
         rasters = [stack.enter_context(open_raster(one)) for one in sources]
         masks = [Mask(raster, MaskOptions(**mask_options)) for raster in rasters]
         _check_placement(masks, resolution)
-        tracer = _choose_tracer(method, checkpoint, min_confidence)
+        tracer = _choose_tracer(method, checkpoint, min_confidence, max_gap)
         network = extract_masks(masks, tracer, resolution)
         if preview is not None:
             draw_preview(preview, masks, network, resolution)
@@ -96,17 +98,21 @@ def _check_placement(masks: Sequence[Mask], resolution: float | None) -> None:
             _log.warning("%s has map coordinates but no CRS; the roads are in those", name)
 
 
-def _choose_tracer(method: str, checkpoint: Path | Sequence[Path], min_confidence: float) -> Tracer:
+def _choose_tracer(
+    method: str, checkpoint: Path | Sequence[Path], min_confidence: float, max_gap: float
+) -> Tracer:
     if method not in METHODS:
         raise UserError(f"no extraction method {method!r}: choose from {', '.join(METHODS)}")
     if method in SKELETONS:
         return SKELETONS[method]
     if not 0 < min_confidence < 1:
         raise UserError(f"--min_confidence is {min_confidence}: give a value between 0 and 1")
+    if not 0 <= max_gap <= 100:
+        raise UserError(f"--max_gap is {max_gap}: give 0 to 100 metres")
     from ggt_jax.models.catalogue import load_reader
 
     reader = load_reader([checkpoint] if isinstance(checkpoint, str | os.PathLike) else checkpoint)
-    return ModelTracer(reader, reader.tile_metres, min_confidence)
+    return ModelTracer(reader, reader.tile_metres, min_confidence, max_gap)
 
 
 def _ground_lengths(lines: np.ndarray, mosaic: Mosaic) -> np.ndarray:

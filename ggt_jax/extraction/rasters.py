@@ -65,7 +65,9 @@ def _open_array(array: np.ndarray) -> rasterio.DatasetReader:
         array = np.moveaxis(array, 2, 0)
     dtype = np.uint8 if array.dtype in (bool, np.uint8) else np.float32
     bands, height, width = array.shape
-    raster = rasterio.open("", "w+", "MEM", width, height, bands, dtype=dtype)
+    raster = rasterio.open(
+        "", "w+", "MEM", width, height, bands, None, rasterio.Affine.identity(), dtype
+    )
     raster.write(np.ma.filled(array, 0).astype(dtype))
     if bands == 4:
         names = ("red", "green", "blue", "alpha")

@@ -1,4 +1,5 @@
 """Choices and defaults of extraction, apart from the code so that `--help` need not import it."""
 
 METHODS = ("model", "skeleton", "tuned_skeleton")
-MIN_CONFIDENCE = 0.25
+MIN_CONFIDENCE = 0.3
+MAX_GAP = 4.0

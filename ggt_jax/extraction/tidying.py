@@ -45,7 +45,9 @@ def fit_to_border(lines: np.ndarray, ground: shapely.Geometry, reach: float) -> 
     heading = tips - tails.reshape(tips.shape)
     ahead = tips + reach * heading / np.linalg.norm(heading, axis=-1, keepdims=True).clip(1e-9)
     shapely.prepare(ground)
-    leaving = (np.bincount(ends.ravel())[ends] == 1) & ~shapely.contains_xy(ground, ahead)
+    leaving = (np.bincount(ends.ravel())[ends] == 1) & ~shapely.contains(
+        ground, shapely.points(ahead)
+    )
     lines = _with_ends(lines, np.where(leaving[..., None], ahead, tips))
     inside = shapely.covers(ground, lines)
     cut = shapely.get_parts(shapely.intersection(lines[~inside], ground))

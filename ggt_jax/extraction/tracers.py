@@ -1,7 +1,6 @@
 """The ways to get from a mosaic to lines: a trained model, or the skeleton baseline."""
 
 import dataclasses
-from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
@@ -11,19 +10,20 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from ggt_jax.extraction import tidying
-from ggt_jax.extraction.fusion import CELLS_PER_PIXEL, fuse
 from ggt_jax.extraction.mosaic import Mosaic
+from ggt_jax.extraction.tiling import STRIDE, Read, decode_tiles
 from ggt_jax.extraction.tracing import MARGIN, trace_block
-from ggt_jax.extraction.votes import collect_votes
-from ggt_jax.graphs import TileGraphs
+from ggt_jax.extraction.voting import CELLS_PER_PIXEL, tally
 from ggt_jax.roads.geometry import line_ends, merge_lines, unique_rows
 from ggt_jax.tiles.spec import IMAGE_SIZE
 
+_BLOCK_PIXELS = 1024
+_FAINTEST_TRACE = 0.03
+_PINHOLE_CELLS = 16
 _SPUR_CELLS = 6
 _JUNCTION_CELLS = 4.5
 _BORDER_CELLS = 10
 _SMOOTHING_ROUNDS = 4
-_BLOCK_PIXELS = 1024
 
 
 class Tracer(Protocol):
@@ -39,17 +39,18 @@ class Tracer(Protocol):
 class ModelTracer:
     """Any function from tile images to graphs, applied to a whole map."""
 
-    read: Callable[[np.ndarray], TileGraphs]
+    read: Read
     tile_metres: float
     min_confidence: float
+    max_gap: float
 
     @property
     def metres_per_pixel(self) -> float:
         return self.tile_metres / IMAGE_SIZE
 
     def trace(self, mosaic: Mosaic) -> np.ndarray:
-        lines = fuse(collect_votes(mosaic, self.read), self.min_confidence)
-        lines = tidying.drop_spurs(lines, _SPUR_CELLS)
+        parts = [self._trace_block(mosaic, block) for block in mosaic.blocks(_BLOCK_PIXELS)]
+        lines = tidying.drop_spurs(merge_lines(np.concatenate(parts)), _SPUR_CELLS)
         lines = tidying.join_close_junctions(lines, _JUNCTION_CELLS)
         lines = tidying.smooth(lines, _SMOOTHING_ROUNDS)
         scale = (1 / CELLS_PER_PIXEL, 1 / CELLS_PER_PIXEL, 1)
@@ -58,6 +59,25 @@ class ModelTracer:
         outlines = shapely.buffer(mosaic.footprints, 0.01, join_style="mitre")
         ground = shapely.union_all(outlines).buffer(-0.01, join_style="mitre")
         return tidying.fit_to_border(lines, ground, _BORDER_CELLS / CELLS_PER_PIXEL)
+
+    def _trace_block(self, mosaic: Mosaic, block: Window) -> np.ndarray:
+        whole_tiles = (-(-side // STRIDE) * STRIDE for side in (block.width, block.height))
+        # The outermost half-tile has only some of its voters, so it lies beyond the margin.
+        window = Window(block.col_off, block.row_off, *whole_tiles)
+        image = mosaic.read(_grown(window, STRIDE + MARGIN // CELLS_PER_PIXEL))
+        tiles = decode_tiles(image, self.read)
+        if tiles is None:
+            return np.empty(0, object)
+        inner = slice(STRIDE * CELLS_PER_PIXEL, -STRIDE * CELLS_PER_PIXEL)
+        votes = (tally(tiles, image.shape) * self._near_road(image))[inner, inner]
+        corner = np.array([block.col_off, block.row_off]) * CELLS_PER_PIXEL
+        return trace_block(votes >= self.min_confidence, votes, corner, _PINHOLE_CELLS)
+
+    def _near_road(self, image: np.ndarray) -> np.ndarray:
+        """Cells close to any trace of road. The model may not invent one across bare ground."""
+        reach = int(self.max_gap / 2 / self.metres_per_pixel)
+        near = ndimage.maximum_filter(image >= _FAINTEST_TRACE, 2 * reach + 1)
+        return near.repeat(CELLS_PER_PIXEL, axis=0).repeat(CELLS_PER_PIXEL, axis=1)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,11 +91,11 @@ class SkeletonTracer:
     metres_per_pixel: float = 1.0
 
     def trace(self, mosaic: Mosaic) -> np.ndarray:
-        size, parts = _BLOCK_PIXELS + 2 * MARGIN, []
-        for column, row in mosaic.blocks(_BLOCK_PIXELS):
-            image = mosaic.read(Window(column - MARGIN, row - MARGIN, size, size))
-            image = ndimage.gaussian_filter(image, self.blur)
-            parts.append(trace_block(image >= self.threshold, image, np.array([column, row])))
+        parts = []
+        for block in mosaic.blocks(_BLOCK_PIXELS):
+            image = ndimage.gaussian_filter(mosaic.read(_grown(block, MARGIN)), self.blur)
+            corner = np.array([block.col_off, block.row_off])
+            parts.append(trace_block(image >= self.threshold, image, corner))
         lines = tidying.join_close_junctions(merge_lines(np.concatenate(parts)), 2)
         return self._join_dead_ends(tidying.drop_spurs(lines, self.spur_length))
 
@@ -93,6 +113,11 @@ class SkeletonTracer:
         pairs = pairs[gaps[own, choice] <= self.gap_length]
         links = np.pad(tips[pairs[unique_rows(pairs)[0]]], ((0, 0), (0, 0), (0, 1)))
         return merge_lines(np.concatenate([lines, shapely.linestrings(links)]))
+
+
+def _grown(window: Window, margin: int) -> Window:
+    column, row, width, height = window.flatten()
+    return Window(column - margin, row - margin, width + 2 * margin, height + 2 * margin)
 
 
 SKELETONS = {

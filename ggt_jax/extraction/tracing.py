@@ -5,7 +5,7 @@ import shapely
 from scipy import ndimage
 from skimage.morphology import skeletonize
 
-from ggt_jax.roads.geometry import merge_lines
+from ggt_jax.roads.geometry import merge_lines, unique_rows
 
 # Thinning looks no further than a shape's width, so with this margin blocks agree at their seams.
 MARGIN = 32
@@ -22,7 +22,7 @@ def trace_block(
         holes, _ = ndimage.label(~shapes)
         shapes = shapes | (np.bincount(holes.ravel()) <= pinhole_area)[holes]
     skeleton = skeletonize(shapes)
-    pixels = np.argwhere(skeleton[MARGIN:-MARGIN, MARGIN:-MARGIN]) + MARGIN
+    pixels = np.argwhere(skeleton[1:-1, 1:-1]) + 1
     rows, columns = pixels.T
     links = []
     for down, right in ((0, 1), (1, 0), (1, 1), (1, -1)):
@@ -31,6 +31,11 @@ def trace_block(
             linked &= ~skeleton[rows + down, columns] & ~skeleton[rows, columns + right]
         links.append(np.stack([pixels[linked], pixels[linked] + (down, right)], axis=1))
     ends = np.concatenate(links)
+    _, node = unique_rows(ends.reshape(-1, 2))
+    at_junction = (np.bincount(node)[node] > 2).reshape(-1, 2).any(axis=1)
+    is_own = ((ends[:, 0] >= MARGIN) & (ends[:, 0] < np.subtract(shapes.shape, MARGIN))).all(axis=1)
     points = ends[..., ::-1] + (corner - MARGIN + 0.5)
     heights = strength[ends[..., :1], ends[..., 1:]]
-    return merge_lines(shapely.linestrings(np.concatenate([points, heights], axis=-1)))
+    steps = shapely.linestrings(np.concatenate([points, heights], axis=-1))
+    # A junction's third branch may belong to the next block, so its steps are not merged yet.
+    return np.concatenate([merge_lines(steps[is_own & ~at_junction]), steps[is_own & at_junction]])

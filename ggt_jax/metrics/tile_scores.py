@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from ggt_jax.graphs import TileGraphs
+from ggt_jax.graphs import Decoded, TileGraphs
 from ggt_jax.metrics.streetmover import streetmover
 from ggt_jax.tiles.rendering import render
 from streetgraph.batching import map_in_batches
@@ -20,7 +20,7 @@ _render = jax.jit(jax.vmap(render))
 
 
 def evaluate(
-    read: Callable[[np.ndarray], TileGraphs],
+    read: Callable[[np.ndarray], Decoded],
     truth: TileGraphs,
     methods: Mapping[str, str] = REPORTED,
 ) -> dict[str, float]:
@@ -32,9 +32,8 @@ def evaluate(
     scores = []
     for start in range(0, tiles, _TILES_IN_MEMORY):
         part = truth.take(slice(start, start + _TILES_IN_MEMORY))
-        scores.append(
-            score_tiles(part, read(map_in_batches(_render, _TILES_PER_BATCH, part)), methods)
-        )
+        decoded = read(map_in_batches(_render, _TILES_PER_BATCH, part))
+        scores.append(score_tiles(part, decoded.graphs, methods))
     means = {name: np.concatenate([one[name] for one in scores]).mean() for name in scores[0]}
     return {**{name: float(mean) for name, mean in means.items()}, "tiles": tiles}
 

@@ -30,6 +30,7 @@ class Topo(NamedTuple):
 class _Samples(NamedTuple):
     points: np.ndarray
     directions: np.ndarray
+    line: np.ndarray
     graph: sparse.csr_array
 
     def within(self, reach: float, origin: int) -> np.ndarray:
@@ -57,7 +58,7 @@ def topo(truth: np.ndarray, proposal: np.ndarray) -> Topo:
 
     low, high = shapely.total_bounds(truth).reshape(2, 2)
     reach = _SMALL_MAP_REACH if (high - low).max() < _SMALL_MAP else _REACH
-    seeds = _seeds(true.points, low, high)
+    seeds = _seeds(true, low, high)
     scores = []
     for seed in filter(nearest.__contains__, seeds):
         # Seeds match one to one: a single line stands for only one side of a dual carriageway.
@@ -82,12 +83,17 @@ def _sample(lines: np.ndarray) -> _Samples:
         for part in (0.25, 0.5, 0.75)
     )
     directions = (after - before) / np.linalg.norm(after - before, axis=1, keepdims=True).clip(1e-9)
-    return _Samples(points, directions, graph_with_stops(lines, line, (rank + 0.5) * step))
+    return _Samples(points, directions, line, graph_with_stops(lines, line, (rank + 0.5) * step))
 
 
-def _seeds(points: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """Every tenth sample, away from the map's edge unless that leaves none."""
-    seeds = np.arange(0, len(points), _SAMPLES_PER_SEED)
-    margin = _SEED_MARGIN * (high - low)
-    inner = ((points[seeds] >= low + margin) & (points[seeds] <= high - margin)).all(axis=1)
+def _seeds(samples: _Samples, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Samples spread evenly along each line, away from the map's edge unless that leaves none."""
+    counts = np.bincount(samples.line)
+    per_line = np.maximum(
+        counts // _SAMPLES_PER_SEED, 2 * counts >= min(_SAMPLES_PER_SEED, counts.max())
+    )
+    line, rank = repeat_with_rank(per_line)
+    seeds = (np.cumsum(counts) - counts)[line] + (rank + 1) * counts[line] // (per_line[line] + 1)
+    margin, points = _SEED_MARGIN * (high - low), samples.points[seeds]
+    inner = ((points >= low + margin) & (points <= high - margin)).all(axis=1)
     return np.random.default_rng(0).permutation(seeds[inner] if inner.any() else seeds)[:MAX_SEEDS]

@@ -68,9 +68,13 @@ class CausalSelfAttention(nn.Module):
 
     @nn.compact
     def __call__(
-        self, tokens: Tokens, cache: KeysValues | None = None, position: Array | int = 0
+        self,
+        tokens: Tokens,
+        cache: KeysValues | None = None,
+        position: Array | int = 0,
+        visible: Array | None = None,
     ) -> tuple[Tokens, KeysValues]:
-        """With a `cache`, `tokens` are the steps from `position` on."""
+        """With a `cache`, `tokens` are the steps from `position` on. `visible` narrows the view."""
         steps, width = tokens.shape[1:]
         projected = Dense(3 * width, self.dtype, name="qkv")(tokens)
         queries, *latest = (split_heads(part, self.heads) for part in jnp.split(projected, 3, -1))
@@ -80,7 +84,8 @@ class CausalSelfAttention(nn.Module):
                 for old, new in zip(cache, latest, strict=True)
             ]
         source = KeysValues(*latest)
-        visible = jnp.arange(source.keys.shape[2]) <= position + jnp.arange(steps)[:, None]
+        if visible is None:
+            visible = jnp.arange(source.keys.shape[2]) <= position + jnp.arange(steps)[:, None]
         output = Dense(width, self.dtype, init_scale=self.init_scale, name="output")
         return output(attend(queries, source, visible)), source
 

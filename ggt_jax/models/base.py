@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import flax.linen as nn
 from jaxtyping import Array, Bool, Float
 
-from ggt_jax.graphs import TileGraphs
+from ggt_jax.graphs import Decoded, TileGraphs
 
 Images = Float[Array, "batch size size"]
 Losses = tuple[Array, dict[str, Array]]
@@ -38,7 +38,14 @@ class TileModel(nn.Module):
     def decoding_steps(self) -> int:
         raise NotImplementedError
 
-    def loss(self, images: Images, graphs: TileGraphs, key: Array, training: bool) -> Losses:
+    @nn.nowrap
+    def arrange(self, graphs: TileGraphs) -> tuple[TileGraphs, Any]:
+        """On the host: a training batch in the order that suits `loss`, and its `layout`."""
+        return graphs, None
+
+    def loss(
+        self, images: Images, graphs: TileGraphs, key: Array, training: bool, layout: Any = None
+    ) -> Losses:
         """The teacher-forced loss and its parts. `graphs` may be in any node order."""
         raise NotImplementedError
 
@@ -50,6 +57,6 @@ class TileModel(nn.Module):
         """(the state after one more greedy node, which rows have finished)."""
         raise NotImplementedError
 
-    def finish(self, context: Any, state: Any) -> TileGraphs:
-        """The decoded graphs, with link probabilities as their adjacency."""
+    def finish(self, context: Any, state: Any) -> Decoded:
+        """The result, from the last state."""
         raise NotImplementedError

@@ -10,7 +10,7 @@ import jax
 import numpy as np
 from etils import epath
 
-from ggt_jax.graphs import TileGraphs
+from ggt_jax.graphs import Decoded
 from ggt_jax.models.base import ModelConfig, TileModel
 from ggt_jax.models.decoding import decode
 from ggt_jax.models.grounded.model import Grounded, GroundedConfig
@@ -26,7 +26,7 @@ MODELS: dict[str, tuple[type[TileModel], type[ModelConfig]]] = {
     "ggt": (Ggt, GgtConfig),
     "grounded": (Grounded, GroundedConfig),
 }
-_SHIPPED = resources.files("ggt_jax") / "weights" / "grounded.safetensors"
+SHIPPED = str(resources.files("ggt_jax") / "weights" / "grounded.safetensors")
 _TILES_PER_BATCH = 64
 
 
@@ -55,14 +55,15 @@ class TileReader:
         self._decode = functools.partial(decode, model, rounded)
         self._batch_size = batch_size
 
-    def __call__(self, images: np.ndarray) -> TileGraphs:
+    def __call__(self, images: np.ndarray) -> Decoded:
         # Tiles with as much road take about as many steps, so they go in a batch together.
         order = np.argsort(images.sum(axis=(1, 2)), kind="stable")
-        return map_in_batches(self._decode, self._batch_size, images[order]).take(np.argsort(order))
+        decoded = map_in_batches(self._decode, self._batch_size, images[order])
+        return jax.tree.map(lambda array: array[np.argsort(order)], decoded)
 
 
 def load_reader(checkpoints: Iterable[epath.PathLike] = ()) -> TileReader:
     """The road model among `checkpoints`, or the shipped one."""
-    weights = load_by_role(checkpoints, {ROLE: str(_SHIPPED)})[ROLE]
+    weights = load_by_role(checkpoints, {ROLE: SHIPPED})[ROLE]
     model = build_model(weights.spec.name, weights.spec.config)
     return TileReader(model, weights.variables)

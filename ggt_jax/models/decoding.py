@@ -7,12 +7,12 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from ggt_jax.graphs import TileGraphs
+from ggt_jax.graphs import Decoded
 from ggt_jax.models.base import Images, TileModel
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def decode(model: TileModel, variables: Mapping[str, Any], images: Images) -> TileGraphs:
+def decode(model: TileModel, variables: Mapping[str, Any], images: Images) -> Decoded:
     """Generates each image's graph, one node for each turn of a `lax.scan`."""
     apply = functools.partial(model.apply, variables)
     context, first = apply(images, method="start")
@@ -26,5 +26,5 @@ def decode(model: TileModel, variables: Mapping[str, Any], images: Images) -> Ti
 
     start = (first, jnp.zeros(len(images), bool))
     (last, _), _ = jax.lax.scan(advance, start, jnp.arange(model.decoding_steps))
-    graphs: Any = apply(context, last, method="finish")
-    return graphs
+    decoded: Any = apply(context, last, method="finish")
+    return decoded

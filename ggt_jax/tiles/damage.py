@@ -13,6 +13,8 @@ _USUAL_WIDTH_METRES = (5.0, 9.0)
 # The rest of the tiles are clean, which teaches that a gap in a clean mask is real.
 _SOFT_SHARE, _BINARY_SHARE = 0.45, 0.2
 _FLAWS = 3
+_CURVED_SHARE = 0.75
+_BULGE_METRES = 1.2
 
 
 class _Dice:
@@ -67,7 +69,38 @@ def _outline(segments: Segments, key: Array, pixels_per_metre: float) -> Image:
         return points + 0.3 * outwards * (jnp.abs(points).max(axis=1, keepdims=True) > 0.999)
 
     starts, ends = past_border(segments.starts, -direction), past_border(segments.ends, direction)
-    return distance_field(Segments(starts, ends, segments.is_edge), radii)
+    bulges = _bulges(segments, direction, dice, pixels_per_metre) * dice.chance(_CURVED_SHARE)
+    thirds = segments.starts + jnp.array([1 / 3, 2 / 3])[:, None, None] * step
+    thirds += bulges[..., None] * jnp.stack([-direction[:, 1], direction[:, 0]], axis=1)
+    pieces = Segments(
+        jnp.concatenate([starts, *thirds]),
+        jnp.concatenate([*thirds, ends]),
+        jnp.tile(segments.is_edge, 3),
+    )
+    return distance_field(pieces, jnp.tile(radii, 3))
+
+
+def _bulges(
+    segments: Segments, direction: Array, dice: _Dice, pixels_per_metre: float
+) -> Float[Array, "2 edges"]:
+    """How far left each edge is drawn at its thirds, so that a chain of edges is a smooth curve.
+
+    Real curves have no corners to mark where their nodes go, so training's should have none.
+    """
+    points = jnp.concatenate([segments.starts, segments.ends])
+    meet = (points[:, None] == points).all(axis=-1) & jnp.tile(segments.is_edge, 2)
+    pull = (meet[..., None] * jnp.concatenate([direction, -direction])).sum(axis=1)
+    is_bend = (meet.sum(axis=1) == 2) & (jnp.linalg.norm(pull, axis=1) < 1)
+    along = jnp.tile(direction, (2, 1))
+    half_turn = (along[:, 0] * pull[:, 1] - along[:, 1] * pull[:, 0]) / 2
+    half_turn, is_bend = half_turn.reshape(2, -1), is_bend.reshape(2, -1)
+    own = jnp.where(is_bend, half_turn, 0)
+    first, last = jnp.where(is_bend, own, own[::-1])
+    length = jnp.linalg.norm(segments.ends - segments.starts, axis=1)
+    hermite = -length * jnp.stack([4 * first + 2 * last, 2 * first + 4 * last]) / 27
+    limit = _BULGE_METRES * pixels_per_metre / PIXELS_PER_UNIT
+    wander = dice.uniform(-0.6, 0.6, len(length)) * limit * length.clip(max=1) * dice.chance(0.5)
+    return (hermite + wander).clip(-limit, limit)
 
 
 def _paint(outline: Image, ghost: Image, segments: Segments, key: Array) -> Image:

@@ -15,7 +15,7 @@ PIXELS_PER_UNIT = IMAGE_SIZE / 2
 _FAR = 4.0 * IMAGE_SIZE
 
 
-def to_pixels(points: ArrayLike) -> Array:
+def to_pixels(points: Array) -> Array:
     """Tile coordinates to (column, row), with (0, 0) the image's top-left corner."""
     return (points * np.array([1, -1], np.float32) + 1) * PIXELS_PER_UNIT
 
@@ -27,7 +27,7 @@ def from_pixels(pixels: Array) -> Array:
 
 def distance_field(segments: Segments, radii: ArrayLike = 0.0) -> Image:
     """Pixels from each pixel's centre to the nearest segment, each thickened by its radius."""
-    starts = to_pixels(segments.starts)
+    starts = jnp.asarray(to_pixels(segments.starts))
     steps = to_pixels(segments.ends) - starts
     scaled = steps / jnp.maximum((steps**2).sum(axis=1, keepdims=True), 1e-9)
     thickness = jnp.where(segments.is_edge, radii, -_FAR)

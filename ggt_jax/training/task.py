@@ -1,4 +1,4 @@
-"""Any road model as a task for the shared trainer. Batches are graphs; the step draws the images."""
+"""Any road model as a task for the trainer. Batches are graphs; the step draws the images."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -21,7 +21,7 @@ from ggt_jax.tiles.tile_set import TileSet
 from ggt_jax.training.optimizers import make_optimizer
 from ggt_jax.training.recipe import Recipe
 from streetgraph.training.batches import Batches, shuffled_batches
-from streetgraph.training.task import ModelState, Objective, Params, Task
+from streetgraph.training.task import Batch, ModelState, Objective, Params, Task
 from streetgraph.weights import ModelSpec
 
 _EMPTIED_SHARE = 0.03
@@ -43,7 +43,7 @@ def train(
     of_tiles = {"max_nodes": tiles.spec.max_nodes, "tile_metres": float(tiles.spec.metres)}
     model = build_model(name, {**of_tiles, **(settings or {})})
     task = make_task(name, model, recipe, steps, tiles.split("validation"))
-    batches = graph_batches(tiles.split("train"), recipe.batch_size, seed)
+    batches = graph_batches(model, tiles.split("train"), recipe.batch_size, seed)
     identity = {"dataset": tiles.name, **dataclasses.asdict(recipe)}
     run = loop.RunConfig(workdir, steps, seed, validate_every, settings=identity)
     return loop.train(task, batches, run)
@@ -65,12 +65,13 @@ def make_task(
         variables = initial_variables(model, key)
         return variables.pop("params"), variables
 
-    def loss(params: Params, state: ModelState, graphs: TileGraphs, key: jax.Array) -> Any:
+    def loss(params: Params, state: ModelState, batch: Batch, key: jax.Array) -> Any:
+        graphs, layout = batch
         example_key, model_key = jax.random.split(key)
         images, graphs = _examples(graphs, example_key, recipe, model.config.tile_metres)
         variables = {"params": params, **state}
         result: Any = model.apply(
-            variables, images, graphs, model_key, True, method="loss", mutable=list(state)
+            variables, images, graphs, model_key, True, layout, method="loss", mutable=list(state)
         )
         (total, parts), new_state = result
         return total, (new_state, parts)
@@ -88,16 +89,16 @@ def make_task(
     )
 
 
-def graph_batches(graphs: TileGraphs, batch_size: int, seed: int) -> Batches:
+def graph_batches(model: TileModel, graphs: TileGraphs, batch_size: int, seed: int) -> Batches:
     """Batches of graphs of like size."""
     groups = [group for _, group in graphs.by_size()]
     sources = [shuffled_batches(group, batch_size, seed) for group in groups]
     # A dense tile teaches more than a sparse one, and its image costs no more to encode.
     shares = np.array([(group.node_count**1.5).sum() for group in groups])
 
-    def batch(step: int) -> TileGraphs:
+    def batch(step: int) -> Batch:
         group = np.random.default_rng([seed, step]).choice(len(groups), p=shares / shares.sum())
-        return sources[group](step)
+        return model.arrange(sources[group](step))
 
     return batch
 

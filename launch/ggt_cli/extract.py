@@ -12,7 +12,7 @@ from typing import Any
 from absl import flags
 
 from ggt_cli import options
-from ggt_jax.extraction.settings import METHODS, MIN_CONFIDENCE
+from ggt_jax.extraction.settings import MAX_GAP, METHODS, MIN_CONFIDENCE
 from streetgraph.atomic import check_output
 from streetgraph.errors import UserError
 
@@ -32,6 +32,7 @@ flags.DEFINE_float("full_scale", None, "The value of a certain road.", lower_bou
 flags.DEFINE_float(
     "min_confidence", MIN_CONFIDENCE, "Higher gives fewer false links and more gaps.", **_ON
 )
+flags.DEFINE_float("max_gap", MAX_GAP, "Metres of bare ground that may be bridged.", **_ON)
 flags.DEFINE_enum("method", "model", METHODS, "The model, or a baseline.", **_ON)
 options.define_checkpoint(FLAGS)
 options.define_json(FLAGS)
@@ -57,6 +58,7 @@ def run(arguments: list[str]) -> None:
         checkpoint=FLAGS.checkpoint,
         method=FLAGS.method,
         min_confidence=FLAGS.min_confidence,
+        max_gap=FLAGS.max_gap,
         preview=FLAGS.preview,
         invert=FLAGS.invert,
         band=FLAGS.band,

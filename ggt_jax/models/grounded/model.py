@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Bool, Float
 
-from ggt_jax.graphs import TileGraphs, edge_segments, node_pairs
+from ggt_jax.graphs import Decoded, TileGraphs, edge_segments, node_pairs
 from ggt_jax.models import attention
 from ggt_jax.models.attention import KeysValues, Tokens
 from ggt_jax.models.base import Images, Losses, ModelConfig, TileModel
@@ -95,7 +95,7 @@ class Grounded(TileModel):
         return self.config.max_nodes
 
     def __call__(self, context: Context, graphs: TileGraphs) -> tuple[Array, Array, Array]:
-        """Teacher forcing: (cell logits, stop logits) before each node and after all; link logits."""
+        """Teacher forcing: cell and stop logits before each node and after all; link logits."""
         first = jnp.tile(self.start_token, (len(graphs.nodes), 1, 1))
         tokens = jnp.concatenate([first, self._embed(context, graphs.nodes)], axis=1)
         states, _ = self._transform(context, tokens, (None,) * len(self.blocks), 0)
@@ -105,7 +105,9 @@ class Grounded(TileModel):
         logits, stop_logits = self.pointer.logits(context.cells, states, claimed)
         return logits, stop_logits, self._link_logits(context, graphs, states[:, 1:])
 
-    def loss(self, images: Images, graphs: TileGraphs, key: Array, training: bool) -> Losses:
+    def loss(
+        self, images: Images, graphs: TileGraphs, key: Array, training: bool, layout: None = None
+    ) -> Losses:
         order_key, jitter_key = jax.random.split(key)
         lots = jnp.where(graphs.is_node, jax.random.uniform(order_key, graphs.is_node.shape), 2)
         graphs = jax.vmap(reorder)(graphs, jnp.argsort(lots))
@@ -168,7 +170,7 @@ class Grounded(TileModel):
             caches=caches,
         ), done
 
-    def finish(self, context: Context, state: State) -> TileGraphs:
+    def finish(self, context: Context, state: State) -> Decoded:
         full = self.config.max_nodes
         unlinked = TileGraphs(
             state.nodes, jnp.zeros((len(state.nodes), full, full)), state.node_count
@@ -185,7 +187,8 @@ class Grounded(TileModel):
         # Pairs grow as the square of the nodes, so score no more slots than this batch has used.
         capacities = [*(size for size in _LINK_CAPACITIES if size < full), full]
         needed = jnp.searchsorted(jnp.array(capacities), state.node_count.max())
-        return nn.switch(needed, [functools.partial(link, size) for size in capacities], self)
+        graphs = nn.switch(needed, [functools.partial(link, size) for size in capacities], self)
+        return Decoded(graphs, jax.nn.sigmoid(context.centreline_logits))
 
     def _embed(self, context: Context, nodes: Float[Array, "batch steps 2"]) -> Tokens:
         seen = grids.cell_weights(nodes, FINE_CELLS) @ context.features

@@ -83,7 +83,7 @@ def point(
 def pointing_losses(
     cells: Cells, logits: CellScores, stop_logits: Array, graphs: TileGraphs
 ) -> tuple[Array, Array]:
-    """(cross-entropy, offset error). Any node not yet placed is a right answer, so order is free."""
+    """(cross-entropy, offset error). Any node not yet placed is right, so order is free."""
     weights = cell_weights(graphs.nodes, CELLS) * graphs.is_node[..., None]
     steps = jnp.arange(graphs.capacity + 1)
     remaining = graphs.node_count[:, None] - steps

@@ -1,7 +1,7 @@
 """The self-attentive decoder (section 2.1) and the loss (equation 5)."""
 
 import dataclasses
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -10,11 +10,12 @@ import numpy as np
 import optax
 from jaxtyping import Array, Bool, Float
 
-from ggt_jax.graphs import LINK_THRESHOLD, TileGraphs
+from ggt_jax.graphs import LINK_THRESHOLD, Decoded, TileGraphs
 from ggt_jax.models import attention
 from ggt_jax.models.attention import KeysValues, Tokens
 from ggt_jax.models.base import Images, Losses, ModelConfig, TileModel
 from ggt_jax.models.paper.encoder import FEATURES, CnnEncoder, ContextAttention
+from ggt_jax.models.paper.packing import Layout, pack, pair_up, unpack
 from ggt_jax.models.paper.sequences import END_TOKENS, Rows, to_graphs, to_rows
 from ggt_jax.tiles.ordering import canonical_order
 from streetgraph.layers import Dense
@@ -22,7 +23,7 @@ from streetgraph.layers import Dense
 
 @dataclasses.dataclass(frozen=True)
 class GgtConfig(ModelConfig):
-    """The defaults are the paper's: d, L, M and λ are `width`, `blocks`, `frontier`, `link_share`."""
+    """The paper's sizes. Its d, L, M and λ are `width`, `blocks`, `frontier`, `link_share`."""
 
     width: int = 256
     blocks: int = 12
@@ -62,17 +63,17 @@ class DecoderBlock(nn.Module):
 
     @nn.compact
     def __call__(
-        self, hidden: Tokens, cache: KeysValues | None, position: Array | int
+        self, hidden: Tokens, cache: KeysValues | None, position: Array | int, visible: Array | None
     ) -> tuple[Tokens, KeysValues]:
         config = self.config
         scale = (2 * config.blocks) ** -0.5
         attend = attention.CausalSelfAttention(config.heads, config.dtype, scale, name="attention")
         feed = attention.FeedForward(config.feed_forward, config.dtype, scale, name="feed_forward")
         if config.norm_first:
-            update, cache = attend(nn.LayerNorm()(hidden), cache, position)
+            update, cache = attend(nn.LayerNorm()(hidden), cache, position, visible)
             hidden += update
             return hidden + feed(nn.LayerNorm()(hidden)), cache
-        update, cache = attend(hidden, cache, position)
+        update, cache = attend(hidden, cache, position, visible)
         hidden = nn.LayerNorm(name="attention_norm")(hidden + update)
         return nn.LayerNorm(name="feed_forward_norm")(hidden + feed(hidden)), cache
 
@@ -109,18 +110,33 @@ class Ggt(TileModel):
     def sequence_length(self) -> int:
         return self.config.max_nodes + END_TOKENS
 
-    def __call__(self, images: Images, rows: Rows, training: bool = False) -> tuple[Array, Array]:
+    def __call__(
+        self, images: Images, rows: Rows, training: bool = False, layout: Layout | None = None
+    ) -> tuple[Array, Array]:
         """Teacher forcing: every step's (link logits, position), given the `rows` before it."""
         steps = jnp.arange(self.sequence_length)
         caches = (None,) * len(self.blocks)
-        return self._predict(self._encode(images, training), rows, steps, caches)[:2]
+        return self._predict(self._encode(images, training), rows, steps, caches, layout)[:2]
 
-    def loss(self, images: Images, graphs: TileGraphs, key: Array, training: bool) -> Losses:
+    @nn.nowrap
+    def arrange(self, graphs: TileGraphs) -> tuple[TileGraphs, Any]:
+        lengths = graphs.node_count + END_TOKENS
+        packed = pair_up(lengths, self.sequence_length, jax.device_count())
+        return (graphs, None) if packed is None else (graphs.take(packed[0]), packed[1])
+
+    def loss(
+        self,
+        images: Images,
+        graphs: TileGraphs,
+        key: Array,
+        training: bool,
+        layout: Layout | None = None,
+    ) -> Losses:
         """Equation 5, averaged over the batch's real steps: the nodes and the end tokens."""
         config = self.config
         ordered = jax.vmap(canonical_order)(graphs).with_capacity(config.max_nodes)
         rows = to_rows(ordered, config.frontier)
-        link_logits, positions = self(images, rows, training)
+        link_logits, positions = self(images, rows, training, layout)
         is_real = (jnp.arange(rows.shape[1]) < graphs.node_count[:, None] + END_TOKENS)[..., None]
         links = optax.sigmoid_binary_cross_entropy(link_logits, rows[..., :-2]).mean(where=is_real)
         squared_error = jnp.square(positions - rows[..., -2:]).mean(where=is_real)
@@ -142,15 +158,20 @@ class Ggt(TileModel):
         rows = state.rows.at[:, position].set(jnp.concatenate([links, positions], axis=-1)[:, 0])
         return State(rows, caches), to_graphs(rows).node_count + END_TOKENS <= position + 1
 
-    def finish(self, context: Context, state: State) -> TileGraphs:
-        return to_graphs(state.rows[:, : self.decoding_steps])
+    def finish(self, context: Context, state: State) -> Decoded:
+        return Decoded(to_graphs(state.rows[:, : self.decoding_steps]))
 
     def _encode(self, images: Images, training: bool) -> Context:
         features = self.encoder(images, training)
         return Context(features, self.context_attention.read(features))
 
     def _predict(
-        self, context: Context, rows: Rows, steps: Array, caches: tuple[KeysValues | None, ...]
+        self,
+        context: Context,
+        rows: Rows,
+        steps: Array,
+        caches: tuple[KeysValues | None, ...],
+        layout: Layout | None = None,
     ) -> tuple[Array, Array, tuple[KeysValues, ...]]:
         """Outputs for the consecutive `steps`. Step t reads only the rows before t."""
         is_before = jnp.arange(self.sequence_length) < steps[:, None]
@@ -166,10 +187,12 @@ class Ggt(TileModel):
         else:
             encoding = jnp.asarray(sinusoids(self.sequence_length, inputs.shape[-1]))
             hidden = self.embed(inputs + encoding[steps])
+        hidden, visible = (hidden, None) if layout is None else pack(hidden, layout)
         updated = []
         for block, cache in zip(self.blocks, caches, strict=True):
-            hidden, cache = block(hidden, cache, steps[0])
+            hidden, cache = block(hidden, cache, steps[0], visible)
             updated.append(cache)
+        hidden = hidden if layout is None else unpack(hidden, layout, len(steps))
         if self.config.norm_first:
             hidden = jax.nn.standardize(hidden)
         return self.link_head(hidden), jnp.tanh(self.position_head(hidden)), tuple(updated)
