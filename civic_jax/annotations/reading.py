@@ -68,7 +68,8 @@ def _record(
     if loaded is None:
         return None
     content, frame = loaded
-    present, kept = set(), {}
+    present = set()
+    kept: dict[tuple[str, tuple[float, ...]], None] = {}
     for written, box in annotation.objects:
         skipped["boxes without a class"] += not written.strip()
         if not (label := map_class(written, options.class_map)):

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 from collections.abc import Iterable
+from typing import Any
 
 import jax
 import safetensors.numpy
@@ -38,7 +39,8 @@ class FeatureCache:
         return list(tqdm.tqdm(keys, "features", total, unit="photo", disable=None, leave=False))
 
     def load(self, key: str) -> Features:
-        return Features(**safetensors.numpy.load((self._folder / key).read_bytes()))
+        arrays: dict[str, Any] = safetensors.numpy.load((self._folder / key).read_bytes())
+        return Features(**arrays)
 
     def _add(self, image: Image.Image) -> str:
         digest = hashlib.sha1(repr(image.size).encode() + image.tobytes(), usedforsecurity=False)

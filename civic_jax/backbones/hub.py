@@ -12,10 +12,11 @@ from streetgraph.errors import UserError
 
 OWLVIT = "google/owlvit-base-patch32"
 DINOV2 = "facebook/dinov2-small"
-# The heads were trained on exactly these weights.
+# The shipped weights were made with exactly these.
 _REVISIONS = {
     OWLVIT: "cbc355fb364588351c5d51c7f74465e8e7ec6f72",
     DINOV2: "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+    "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
 }
 
 Tensors = Callable[[str], np.ndarray]
@@ -34,7 +35,7 @@ def model_file(model: str, name: str) -> Path:
     except Exception as error:  # Each HTTP client that the Hub library has used raises its own.
         raise UserError(
             f"cannot get {name} of {model} ({type(error).__name__}): connect to huggingface.co "
-            "once, or give --owlvit and --dinov2 folders that hold the models' files"
+            "once, or name a folder that holds the model's files (see --help)"
         ) from error
 
 
@@ -43,7 +44,7 @@ def open_model(model: str, model_type: str) -> tuple[dict[str, Any], Tensors]:
     try:
         config = json.loads(model_file(model, "config.json").read_bytes())
         if config.get("model_type") != model_type:
-            raise UserError(f"{model} is of type {config.get('model_type')}: give a {model_type}")
+            raise UserError(f"{model} is of type {config.get('model_type')}, not {model_type}")
         tensors = safetensors.safe_open(model_file(model, "model.safetensors"), "numpy")
     except (json.JSONDecodeError, safetensors.SafetensorError) as error:
         raise UserError(f"{model} is damaged ({error}): download it again") from error

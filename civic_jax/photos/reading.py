@@ -18,7 +18,6 @@ pillow_heif.register_heif_opener()
 MOST_PIXELS = 120_000_000
 # Other formats that Pillow knows can start outside programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "BMP", "TIFF")
-_QUARTER_TURNS = (5, 6, 7, 8)
 
 PhotoSource = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
 
@@ -84,11 +83,10 @@ def _decode(image: Image.Image, longest_side: int, size: tuple[int, int] | None 
     width, height = size or image.size
     if width * height > MOST_PIXELS:
         raise _too_large()
-    exif = image.getexif()
-    if exif.get(ExifTags.Base.Orientation) in _QUARTER_TURNS:
-        width, height = height, width
-    location = _location(exif)
+    location = _location(image.getexif())
     upright = _rgb(ImageOps.exif_transpose(image))
+    # Some formats state their size before the EXIF rotation, and some after.
+    width, height = sorted((width, height), reverse=upright.width > upright.height)
     upright.thumbnail((longest_side, longest_side))
     return Photo(upright, width, height, location)
 

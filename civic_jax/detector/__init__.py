@@ -1,0 +1,1 @@
+"""The issue detector: heads on frozen features, their training and their calibration."""

@@ -1,0 +1,59 @@
+"""Fits the probabilities and thresholds on photos that the heads were not trained on."""
+
+import dataclasses
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+import scipy.optimize
+from jaxtyping import Bool, Float
+
+from civic_jax.detector.evidence import Evidence
+from civic_jax.detector.findings import Calibration, decide
+from civic_jax.detector.queries import QUERIES, SLOPE
+
+# Both leave room for chance under the aims of 8% and 20%, as the samples are small.
+CLEAN_FLAGGED = 0.04
+REVIEWED = 0.15
+_LEAST_THRESHOLD = 0.2
+
+PhotoEvidence = Mapping[str, Evidence]
+
+
+def fit_scales(
+    logits: Float[np.ndarray, "photos classes"], present: Bool[np.ndarray, "photos classes"]
+) -> Float[np.ndarray, "classes 2"]:
+    """Platt scaling, with one slope for all classes and a prior that serves where data are few."""
+
+    def cost(theta: np.ndarray) -> float:
+        scaled = np.exp(theta[0]) * logits + theta[1:]
+        entropy = np.logaddexp(0, np.where(present, -scaled, scaled)).sum()
+        return entropy + 2 * theta[0] ** 2 + 0.5 * (theta[1:] ** 2).sum()
+
+    theta = scipy.optimize.minimize(cost, np.zeros(1 + logits.shape[1])).x
+    return np.stack([np.full_like(theta[1:], np.exp(theta[0])), theta[1:]], axis=1)
+
+
+def class_scales(
+    classes: Sequence[str], evidence: Sequence[PhotoEvidence], present: Sequence[Collection[str]]
+) -> dict[str, list[float]]:
+    """The slope and bias of each trained class."""
+    logits = np.array([[one[name].logit for name in classes] for one in evidence])
+    labelled = np.array([[name in names for name in classes] for names in present])
+    return dict(zip(classes, fit_scales(logits, labelled).tolist(), strict=True))
+
+
+def query_scales() -> dict[str, list[float]]:
+    """The slope and bias of each class that is found from text."""
+    return {name: [SLOPE, -SLOPE * query.even_logit] for name, query in QUERIES.items()}
+
+
+def with_thresholds(
+    calibration: Calibration, issues: Sequence[PhotoEvidence], clean: Sequence[PhotoEvidence]
+) -> Calibration:
+    """Flags few of the `clean` photos, and sends the least sure of the `issues` to review."""
+    keenest = dataclasses.replace(calibration, threshold=0)
+    alarms = [decide(evidence, keenest).objects[0].score for evidence in clean]
+    threshold = max(_LEAST_THRESHOLD, float(np.quantile(alarms or [0], 1 - CLEAN_FLAGGED)))
+    calibration = dataclasses.replace(calibration, threshold=threshold)
+    confidences = [decide(evidence, calibration).confidence for evidence in issues]
+    return dataclasses.replace(calibration, review_below=float(np.quantile(confidences, REVIEWED)))

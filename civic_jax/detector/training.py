@@ -1,0 +1,171 @@
+"""Trains a set of heads, calibrates it, and writes a whole detector."""
+
+import dataclasses
+import logging
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+from etils import epath
+from PIL import Image
+
+from civic_jax.annotations.records import LabelledPhoto
+from civic_jax.backbones.cache import FeatureCache
+from civic_jax.detector import calibration
+from civic_jax.detector.evidence import Evidence, head_evidence
+from civic_jax.detector.findings import Calibration, decide, is_issue
+from civic_jax.detector.heads import HeadsConfig
+from civic_jax.detector.model import Detector, TrainedHeads
+from civic_jax.detector.queries import QUERIES, embed_queries
+from civic_jax.detector.task import make_batches, make_examples, make_task
+from civic_jax.detector.views import issue_free_views
+from civic_jax.evaluation.metrics import box_ap50, issue_accuracy, photo_ap
+from civic_jax.photos.reading import open_named_photo, open_photo
+from civic_jax.vocabulary import CONTEXT_CLASSES
+from streetgraph.errors import UserError
+from streetgraph.training.loop import RunConfig, train
+from streetgraph.training.task import Params
+from streetgraph.weights import BEST_WEIGHTS, load_weights, save_weights
+
+_log = logging.getLogger(__name__)
+_EPOCHS = 10
+_LEAST_STEPS = 150
+
+
+@dataclasses.dataclass(frozen=True)
+class TrainingOptions:
+    """How to train.
+
+    Attributes:
+      classes: those to learn. By default, the dataset's that the base detector lacks, or all of
+        the dataset's if it lacks none.
+      leave_out: sources of which no pixel is used, to test on them afterwards.
+      clean_photos: photos without any issue. They set the threshold, and are not trained on.
+      steps: by default, ten passes over the views.
+    """
+
+    workdir: epath.PathLike
+    dataset: str
+    classes: Sequence[str] = ()
+    leave_out: Sequence[str] = ()
+    clean_photos: Sequence[Path] = ()
+    towers: Sequence[str] = HeadsConfig.towers
+    steps: int | None = None
+    batch_size: int = 16
+    learning_rate: float = 2e-3
+    seed: int = 0
+
+
+def train_detector(
+    training: Sequence[LabelledPhoto],
+    validation: Sequence[LabelledPhoto],
+    base: Detector | None,
+    cache: FeatureCache,
+    options: TrainingOptions,
+) -> dict[str, float]:
+    """Writes `base` with the new heads to the work directory. Returns the validation scores."""
+    workdir = epath.Path(options.workdir)
+    if (workdir / BEST_WEIGHTS).exists() and not (workdir / "heads").exists():
+        raise UserError(f"{workdir} already holds another model: choose a new --workdir")
+    config = _heads_config(_kept(training, options), base, options)
+    _log.info("learning %s", ", ".join(config.classes))
+    validation = _validation_photos(_kept(validation, options), _kept(training, options), config)
+    keys = cache.add((open_photo(photo.photo).image for photo in validation), len(validation))
+    examples = make_examples(training, config.classes, cache, options.leave_out)
+    steps = options.steps or max(_LEAST_STEPS, _EPOCHS * len(examples) // options.batch_size)
+
+    def validate(params: Params) -> dict[str, float]:
+        evidence = [head_evidence(config, params, cache.load(key)) for key in keys]
+        return _validation_scores(validation, evidence, config)
+
+    task = make_task(config, cache.load(keys[0]), steps, options.learning_rate, validate)
+    repeated = ("dataset", "leave_out", "batch_size", "learning_rate")
+    settings = {"steps": steps, **{name: getattr(options, name) for name in repeated}}
+    run = RunConfig(workdir / "heads", steps, options.seed, -(-steps // 3), settings=settings)
+    scores = train(task, make_batches(examples, cache, options.batch_size, options.seed), run)
+    heads = TrainedHeads(config, dict(load_weights(run.workdir).params))
+    detector = _calibrated(heads, base, validation, cache, options.clean_photos)
+    save_weights(workdir / BEST_WEIGHTS, detector.to_weights())
+    return scores
+
+
+def _kept(photos: Sequence[LabelledPhoto], options: TrainingOptions) -> list[LabelledPhoto]:
+    return [photo for photo in photos if photo.source not in options.leave_out]
+
+
+def _heads_config(
+    photos: Sequence[LabelledPhoto], base: Detector | None, options: TrainingOptions
+) -> HeadsConfig:
+    if not all(photo.photo for photo in photos):
+        raise UserError(f"{options.dataset} has boxes without photos: prepare it with its photos")
+    present = sorted({name for photo in photos for name in photo.present} - set(CONTEXT_CLASSES))
+    new = [name for name in present if not base or name not in base.trained_classes]
+    classes = tuple(dict.fromkeys(options.classes or new or present))
+    if not any(map(is_issue, classes)) or set(classes) - set(present):
+        raise UserError(
+            f"cannot learn {', '.join(classes) or 'any issue'}: the training photos of "
+            f"{options.dataset} show {', '.join(present) or 'nothing'}"
+        )
+    unboxed = tuple(name for name in classes if not any(name in one.labels for one in photos))
+    for name in unboxed:
+        if not any(name in one.labelled_classes - one.present for one in photos):
+            raise UserError(
+                f"every photo shows {name}, so nothing tells it apart: give it boxes, or add a "
+                "folder of other photos, such as one called clean"
+            )
+    return HeadsConfig(classes, unboxed, tuple(options.towers))
+
+
+def _validation_photos(
+    validation: Sequence[LabelledPhoto], training: Sequence[LabelledPhoto], config: HeadsConfig
+) -> list[LabelledPhoto]:
+    """Leaves out photos with a doubtful label: one without a box, of a class that has boxes."""
+    boxed = set(config.classes) - set(config.unboxed)
+    for photos in (validation, training):
+        usable = [one for one in photos if one.present & boxed <= set(one.labels)]
+        if any(one.present & set(config.classes) for one in usable):
+            break
+        _log.warning("too few photos to validate on: the scores will be too sure of themselves")
+    return usable
+
+
+def _validation_scores(
+    photos: Sequence[LabelledPhoto], evidence: Sequence[dict[str, Evidence]], config: HeadsConfig
+) -> dict[str, float]:
+    as_they_are = Calibration(dict.fromkeys(config.classes, (1, 0)), threshold=0)
+    findings = [decide(one, as_they_are) for one in evidence]
+    shown = [name for name in config.classes if any(name in one.present for one in photos)]
+    precisions = [
+        (photo_ap if name in config.unboxed else box_ap50)(photos, findings, name) for name in shown
+    ]
+    scores = issue_accuracy(photos, findings, list(filter(is_issue, shown)))
+    means = {name: x for name, x in scores.items() if isinstance(x, float)}
+    return {"selection": float(np.mean(precisions)), **means}
+
+
+def _calibrated(
+    heads: TrainedHeads,
+    base: Detector | None,
+    validation: Sequence[LabelledPhoto],
+    cache: FeatureCache,
+    clean_photos: Sequence[Path],
+) -> Detector:
+    if base is None:
+        words = {name: query.words for name, query in QUERIES.items()}
+        queries = embed_queries(cache.towers.owlvit, words)
+        base = Detector(cache.config, (), queries, Calibration(calibration.query_scales()))
+    detector = dataclasses.replace(base, heads=(*base.heads, heads))
+
+    def evidence(images: Iterable[Image.Image]) -> list[dict[str, Evidence]]:
+        return [detector.evidence(cache.load(key)) for key in cache.add(images)]
+
+    labelled = evidence(open_photo(photo.photo).image for photo in validation)
+    issue_free = evidence(view.image for view in issue_free_views(validation))
+    present = [photo.present for photo in validation] + [frozenset()] * len(issue_free)
+    scales = calibration.class_scales(heads.config.classes, labelled + issue_free, present)
+    fitted = dataclasses.replace(base.calibration, scales={**base.calibration.scales, **scales})
+    if clean_photos or not base.heads:
+        clean = evidence(open_named_photo(file).image for file in clean_photos)
+        issues = [x for x, one in zip(labelled, validation, strict=True) if one.is_boxed]
+        fitted = calibration.with_thresholds(fitted, issues or labelled, clean)
+    return dataclasses.replace(detector, calibration=fitted)

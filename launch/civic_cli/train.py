@@ -1,0 +1,39 @@
+"""civic train --model=owl_heads|motifnet --data_dir=DIR --workdir=DIR [--flagfile=RECIPE]
+
+owl_heads adds the dataset's new classes to the detector and keeps those that it has; see --classes
+and --from_scratch. motifnet pre-trains the relation model on scene graphs. The work directory then
+serves as a --checkpoint. The same command resumes an interrupted run.
+
+example: civic train --model=owl_heads --data_dir=data --workdir=runs/mine
+"""
+
+from absl import flags
+
+from civic_cli import train_motifnet, train_owl_heads
+from streetgraph.errors import UserError
+
+_MODELS = {"owl_heads": train_owl_heads, "motifnet": train_motifnet}
+
+FLAGS = flags.FlagValues()
+flags.DEFINE_enum("model", "owl_heads", list(_MODELS), "What to train.", flag_values=FLAGS)
+flags.DEFINE_string("data_dir", None, "Where `prepare` wrote.", required=True, flag_values=FLAGS)
+flags.DEFINE_string(
+    "dataset", None, "A name that `prepare` printed; by default the last.", flag_values=FLAGS
+)
+flags.DEFINE_string("workdir", None, "Where to write the run.", required=True, flag_values=FLAGS)
+flags.DEFINE_integer("steps", None, "By default, the model's.", lower_bound=1, flag_values=FLAGS)
+flags.DEFINE_integer(
+    "batch_size", None, "By default, the model's.", lower_bound=1, flag_values=FLAGS
+)
+flags.DEFINE_float(
+    "learning_rate", None, "By default, the model's.", lower_bound=1e-12, flag_values=FLAGS
+)
+flags.DEFINE_integer("seed", 0, "Seeds weights and batches.", lower_bound=0, flag_values=FLAGS)
+for _model in _MODELS.values():
+    _model.define_flags(FLAGS)
+
+
+def run(arguments: list[str]) -> None:
+    if arguments:
+        raise UserError(f"unexpected {arguments[0]}: `civic prepare` it, then give its --data_dir")
+    _MODELS[FLAGS.model].run(FLAGS)

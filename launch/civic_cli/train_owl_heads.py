@@ -1,0 +1,71 @@
+"""`civic train --model=owl_heads`."""
+
+import json
+
+from absl import flags
+
+from civic_cli import models
+
+
+def define_flags(values: flags.FlagValues) -> None:
+    flags.DEFINE_list(
+        "classes",
+        [],
+        "owl_heads: the classes to learn. By default those that the detector lacks, or if it lacks "
+        "none, all of the dataset's. A class that it has is replaced.",
+        flag_values=values,
+    )
+    flags.DEFINE_bool(
+        "from_scratch", False, "owl_heads: keep no class of another detector.", flag_values=values
+    )
+    flags.DEFINE_list("leave_out", [], "owl_heads: sources not to train on.", flag_values=values)
+    flags.DEFINE_multi_string(
+        "clean_photos",
+        [],
+        "owl_heads: a folder or pattern of photos without issues, to set the threshold on.",
+        flag_values=values,
+    )
+    flags.DEFINE_multi_enum(
+        "towers",
+        ["dinov2", "owlvit"],
+        ["dinov2", "owlvit"],
+        "owl_heads: whose features the heads use.",
+        flag_values=values,
+    )
+    models.define_flags(values)
+
+
+def run(values: flags.FlagValues) -> None:
+    from etils import epath
+
+    from civic_issues.loading import dataset_name, load_labelled_photos
+    from civic_jax.annotations.classes import map_class
+    from civic_jax.backbones.cache import FeatureCache
+    from civic_jax.backbones.features import FeatureConfig
+    from civic_jax.checkpoints import load_models
+    from civic_jax.detector.model import Detector
+    from civic_jax.detector.training import TrainingOptions, train_detector
+    from civic_jax.photos.finding import find_photos
+
+    dataset = dataset_name(values.data_dir, "boxes", values.dataset)
+    base = None
+    if not values.from_scratch:
+        base = Detector.from_weights(load_models(values.checkpoint).detector)
+    options = TrainingOptions(
+        workdir=values.workdir,
+        dataset=dataset,
+        classes=[map_class(name, {}) or name for name in values.classes],
+        leave_out=values.leave_out,
+        clean_photos=find_photos(values.clean_photos),
+        towers=values.towers,
+        steps=values.steps,
+        batch_size=values.batch_size or TrainingOptions.batch_size,
+        learning_rate=values.learning_rate or TrainingOptions.learning_rate,
+        seed=values.seed,
+    )
+    features = base.features if base else FeatureConfig()
+    cache = FeatureCache(epath.Path(values.data_dir, "features"), features, models.towers(values))
+    training, validation = (
+        load_labelled_photos(values.data_dir, dataset, split) for split in ("train", "validation")
+    )
+    print(json.dumps(train_detector(training, validation, base, cache, options)))
