@@ -1,5 +1,6 @@
 """The classes and predicates of a Civic Issue Graph (section 5 and Tables 5 and 6 of the paper)."""
 
+import unicodedata
 from typing import NamedTuple
 
 # O1: the paper's five, and graffiti.
@@ -72,7 +73,7 @@ class Triple(NamedTuple):
 
 def plain_name(name: str) -> str:
     """Lower case with single spaces: "Next_To " gives "next to"."""
-    return " ".join(name.lower().replace("_", " ").split())
+    return " ".join(unicodedata.normalize("NFKC", name).lower().replace("_", " ").split())
 
 
 def canonical_predicate(wording: str) -> str:

@@ -20,6 +20,8 @@ _PAINTABLE = _GROUND | _UPRIGHT | {"box"}
 _CONTAINERS = {"bag", "box", "pothole", "manhole", "water logging"}
 _BESIDE = {"near", "in front of", "behind"}
 _WITHIN_GROUND = {"on", "in", "along", "across", "covering"}
+# Possible, but "graffiti on Main St" is nearly always an address, so these count only once.
+_MOSTLY_ADDRESSES = {Triple("graffiti", "on", ground) for ground in _GROUND}
 
 # Complaint counts, most frequent first.
 RelationSet = dict[Triple, int]
@@ -63,7 +65,7 @@ def build_relation_set(triples: Iterable[Triple]) -> RelationSet:
     for triple, count in counts:
         of_subject[triple.subject] += count
     kept = {
-        triple: count
+        triple: 1 if triple in _MOSTLY_ADDRESSES else count
         for rank, (triple, count) in enumerate(counts)
         if rank < MOST_FREQUENT or count >= MIN_SHARE_OF_SUBJECT * of_subject[triple.subject]
     }

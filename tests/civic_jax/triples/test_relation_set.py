@@ -27,3 +27,9 @@ def test_an_issue_on_the_street_may_be_on_the_sidewalk_or_near_a_tree():
     assert relations["mattress", "on", "street"] == 3
     assert relations["mattress", "on", "sidewalk"] == relations["mattress", "near", "tree"] == 1
     assert ("mattress", "on", "tree") not in relations
+
+
+def test_addresses_do_not_put_graffiti_on_the_ground():
+    street, wall = Triple("graffiti", "on", "street"), Triple("graffiti", "on", "wall")
+    relations = build_relation_set([street] * 9 + [wall] * 3)
+    assert relations[street] < relations[wall]
