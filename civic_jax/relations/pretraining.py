@@ -101,10 +101,9 @@ def pair_counts(
     classes = np.asarray(scenes.objects.classes)
     scene, place = np.nonzero(scenes.predicates)
     ends = classes[scene[:, None], scenes.pairs[scene, place]]
-    cells: Any = (*ends.T, scenes.predicates[scene, place])
-    np.add.at(counts, cells, 1)
+    np.add.at(counts, (*ends.T, scenes.predicates[scene, place]), 1)
     scene, head, tail = np.nonzero(np.asarray(_unrelated(scenes)))
-    np.add.at(counts, (classes[scene, head], classes[scene, tail], 0), 1)
+    np.add.at(counts[..., 0], (classes[scene, head], classes[scene, tail]), 1)
     counts[0] = counts.sum(0)
     counts[:, 0] = counts.sum(1)
     return counts
