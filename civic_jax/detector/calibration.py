@@ -48,12 +48,15 @@ def query_scales() -> dict[str, list[float]]:
 
 
 def with_thresholds(
-    calibration: Calibration, issues: Sequence[PhotoEvidence], clean: Sequence[PhotoEvidence]
+    calibration: Calibration,
+    issues: Sequence[PhotoEvidence],
+    clean_sets: Sequence[Sequence[PhotoEvidence]],
 ) -> Calibration:
-    """Flags few of the `clean` photos, and sends the least sure of the `issues` to review."""
-    keenest = dataclasses.replace(calibration, threshold=0)
-    alarms = [decide(evidence, keenest).objects[0].score for evidence in clean]
-    threshold = max(_LEAST_THRESHOLD, float(np.quantile(alarms or [0], 1 - CLEAN_FLAGGED)))
+    """Flags few of each of the `clean_sets`, and sends the least sure of the `issues` to review."""
+    keenest, threshold = dataclasses.replace(calibration, threshold=0), _LEAST_THRESHOLD
+    for clean in filter(None, clean_sets):
+        alarms = [decide(evidence, keenest).objects[0].score for evidence in clean]
+        threshold = max(threshold, float(np.quantile(alarms, 1 - CLEAN_FLAGGED)))
     calibration = dataclasses.replace(calibration, threshold=threshold)
     confidences = [decide(evidence, calibration).confidence for evidence in issues]
     return dataclasses.replace(calibration, review_below=float(np.quantile(confidences, REVIEWED)))

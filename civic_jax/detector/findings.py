@@ -96,9 +96,11 @@ def decide(evidence: Mapping[str, Evidence], calibration: Calibration) -> Findin
     )[:_MOST_ISSUES]
     category = issues[0].label if issues else None
     confidence = _confidence(category, candidates)
-    needs_review = confidence < calibration.review_below or WATER_LOGGING in (
-        one.label for one in issues
+    near_miss = not issues and any(
+        is_issue(one.label) and one.score >= calibration.threshold / 2 for one in everything
     )
+    has_water = any(one.label == WATER_LOGGING for one in issues)
+    needs_review = confidence < calibration.review_below or near_miss or has_water
     things = [one for one in everything if not is_issue(one.label) and one.label not in SURFACES]
     # Surfaces are listed only for an issue to lie on: indoors, a floor would pass for a street.
     surfaces = [candidates[name][0] for name in SURFACES if issues and name in candidates]
@@ -133,10 +135,10 @@ def _distinct(detections: Sequence[Detection]) -> list[Detection]:
 
 
 def _confidence(category: str | None, candidates: Mapping[str, Sequence[Detection]]) -> float:
-    """The chance that the category is there and no other issue is."""
+    """The chance that the category is there, and no other issue or look-alike of one is."""
     chances = {
         name: listed[0].score
         for name, listed in candidates.items()
-        if is_issue(name) and name != WATER_LOGGING
+        if name not in CONTEXT_CLASSES and name != WATER_LOGGING
     }
     return math.prod(p if name == category else 1 - p for name, p in chances.items())

@@ -140,7 +140,8 @@ def _validation_scores(
     ]
     scores = issue_accuracy(photos, findings, list(filter(is_issue, shown)))
     means = {name: x for name, x in scores.items() if isinstance(x, float)}
-    return {"selection": float(np.mean(precisions)), **means}
+    answers = [means[name] for name in ("right_first", "right_box") if name in means]
+    return {"selection": float(np.mean([np.mean(precisions), *answers])), **means}
 
 
 def _calibrated(
@@ -167,5 +168,5 @@ def _calibrated(
     if clean_photos or not base.heads:
         clean = evidence(open_named_photo(file).image for file in clean_photos)
         issues = [x for x, one in zip(labelled, validation, strict=True) if one.is_boxed]
-        fitted = calibration.with_thresholds(fitted, issues or labelled, clean)
+        fitted = calibration.with_thresholds(fitted, issues or labelled, [clean, issue_free])
     return dataclasses.replace(detector, calibration=fitted)

@@ -29,8 +29,9 @@ def evidence(**chances):
         ({"pothole": 0.9, "street": 0.2, "car": 0.2}, "pothole", False, ["pothole", "street"]),
         ({"pothole": 0.9}, "pothole", False, ["pothole"]),
         ({"pothole": 0.8, "garbage": 0.9}, "garbage", True, ["garbage", "pothole"]),
-        ({"pothole": 0.45, "garbage": 0.4}, None, True, []),
-        ({"closed": 0.9, "car": 0.8}, None, False, ["closed manhole", "car"]),
+        ({"pothole": 0.3}, None, True, []),
+        ({"closed": 0.9, "car": 0.8}, None, True, ["closed manhole", "car"]),
+        ({"street": 0.9}, None, False, []),
         ({"water": 0.99}, "water logging", True, ["water logging"]),
     ],
 )
@@ -61,10 +62,14 @@ def test_scaling_recovers_known_slopes_and_biases():
 def test_thresholds_give_the_stated_rates():
     photos = [evidence(pothole=chance) for chance in np.linspace(0.01, 0.99, 100)]
     assert (
-        sum(bool(decide(x, with_thresholds(PLAIN, photos, photos)).category) for x in photos) == 4
+        sum(
+            bool(decide(x, with_thresholds(PLAIN, photos, [photos[:9], photos])).category)
+            for x in photos
+        )
+        == 4
     )
     fitted = with_thresholds(PLAIN, photos, [])
-    assert sum(decide(one, fitted).needs_review for one in photos) in (14, 15, 16)
+    assert sum(decide(one, fitted).confidence < fitted.review_below for one in photos) == 15
 
 
 def test_suppression_averages_twins_and_keeps_strangers():
