@@ -119,7 +119,8 @@ class TorchGgt(nn.Module):
         scores = self.scores((image_part[:, None] + self.from_history(histories)).relu())
         conditioning = features[:, None] * scores.softmax(-1)
         previous = functional.pad(rows, (0, 0, 1, 0))[:, first:last]
-        hidden = self.embed(torch.cat([previous, conditioning], -1) + self.encoding[first:last])
+        inputs = torch.cat([previous * math.sqrt(FEATURES / self.row), conditioning * FEATURES], -1)
+        hidden = self.embed(inputs + self.encoding[first:last])
         for index, block in enumerate(self.blocks):
             hidden = block(hidden, cache[index] if cache else None, first)
         return self.link_head(hidden), self.position_head(hidden).tanh()

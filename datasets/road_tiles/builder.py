@@ -53,7 +53,7 @@ def make_config(
     digest = records.digest(files, {**dataclasses.asdict(spec), "classes": classes, "layer": layer})
     return RoadTilesConfig(
         name=f"{tiles}_{digest}",
-        sources=tuple(map(os.fspath, sources)),
+        sources=tuple(os.fspath(source) for source in sources),
         spec=spec,
         road_classes=classes,
         layer=layer,
@@ -96,7 +96,7 @@ class RoadTiles(tfds.core.GeneratorBasedBuilder):
         config = self.builder_config
         regions = load_regions(config.sources, config.spec, config.road_classes, config.layer)
         chunks = [chunk for region in regions for chunk in make_chunks(region, config.spec)]
-        splits = {}
+        splits: dict[str, Iterator[Example]] = {}
         for split in SPLITS:
             examples = self._generate_examples(chunks, split)
             # TFDS cannot write a split with no records.

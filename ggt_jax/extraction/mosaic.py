@@ -97,7 +97,7 @@ class Mosaic:
         image = np.zeros((window.height, window.width), np.float32)
         (top, bottom), (left, right) = window.toranges()
         touched = shapely.intersects(self.footprints, shapely.box(left, top, right, bottom))
-        for index in np.flatnonzero(touched):
+        for index in np.flatnonzero(touched).tolist():
             np.maximum(image, self._read_one(self._masks[index], window), out=image)
         return image
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection
+from typing import TypeAlias
 
 import geopandas as gpd
 import numpy as np
@@ -16,7 +17,7 @@ from ggt_jax.roads.reading import in_lon_lat, read_roads
 from streetgraph.errors import UserError
 
 MAX_KILOMETRES = 20_000
-Roads = str | os.PathLike[str] | RoadNetwork | gpd.GeoDataFrame | gpd.GeoSeries
+Roads: TypeAlias = str | os.PathLike[str] | RoadNetwork | gpd.GeoDataFrame | gpd.GeoSeries
 
 
 def score(

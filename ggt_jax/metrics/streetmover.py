@@ -85,7 +85,7 @@ def _converged_plan(costs: Costs) -> Costs:
         min_iterations=rounds,
         max_iterations=rounds,
         inner_iterations=rounds,
-        momentum=acceleration.Momentum(value=1.8),
+        momentum=acceleration.Momentum(value=1.8),  # type: ignore[call-arg]
     )
     return solver(linear_problem.LinearProblem(geometry.Geometry(costs, epsilon=epsilon))).matrix
 

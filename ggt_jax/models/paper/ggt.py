@@ -33,8 +33,6 @@ class GgtConfig(ModelConfig):
     head_hidden: int = 128
     frontier: int = 4
     link_share: float = 0.5
-    variant: str = "text"
-    norm_first: bool = False
 
 
 class Context(NamedTuple):
@@ -69,10 +67,6 @@ class DecoderBlock(nn.Module):
         scale = (2 * config.blocks) ** -0.5
         attend = attention.CausalSelfAttention(config.heads, config.dtype, scale, name="attention")
         feed = attention.FeedForward(config.feed_forward, config.dtype, scale, name="feed_forward")
-        if config.norm_first:
-            update, cache = attend(nn.LayerNorm()(hidden), cache, position, visible)
-            hidden += update
-            return hidden + feed(nn.LayerNorm()(hidden)), cache
         update, cache = attend(hidden, cache, position, visible)
         hidden = nn.LayerNorm(name="attention_norm")(hidden + update)
         return nn.LayerNorm(name="feed_forward_norm")(hidden + feed(hidden)), cache
@@ -178,21 +172,15 @@ class Ggt(TileModel):
         histories = (rows[:, None] * is_before[..., None]).reshape(len(rows), len(steps), -1)
         conditioning = self.context_attention(*context, histories)
         previous = jnp.pad(rows, ((0, 0), (1, 0), (0, 0)))[:, steps]
-        if self.config.variant == "scaled":
-            conditioning *= FEATURES
-        inputs = jnp.concatenate([previous, conditioning], axis=-1)
-        if self.config.variant == "code":
-            hidden = nn.relu(self.embed(inputs)) * self.config.width**0.5
-            hidden += jnp.asarray(sinusoids(self.sequence_length, hidden.shape[-1]))[steps]
-        else:
-            encoding = jnp.asarray(sinusoids(self.sequence_length, inputs.shape[-1]))
-            hidden = self.embed(inputs + encoding[steps])
+        # Unscaled, c_t is about 1/900 and the last row is 6 inputs of 906: p_t drowns both.
+        row_scale = (FEATURES / previous.shape[-1]) ** 0.5
+        inputs = jnp.concatenate([row_scale * previous, FEATURES * conditioning], axis=-1)
+        encoding = jnp.asarray(sinusoids(self.sequence_length, inputs.shape[-1]))
+        hidden = self.embed(inputs + encoding[steps])
         hidden, visible = (hidden, None) if layout is None else pack(hidden, layout)
         updated = []
         for block, cache in zip(self.blocks, caches, strict=True):
             hidden, cache = block(hidden, cache, steps[0], visible)
             updated.append(cache)
         hidden = hidden if layout is None else unpack(hidden, layout, len(steps))
-        if self.config.norm_first:
-            hidden = jax.nn.standardize(hidden)
         return self.link_head(hidden), jnp.tanh(self.position_head(hidden)), tuple(updated)
