@@ -15,7 +15,7 @@ from ggt_jax.tiles.rendering import to_pixels
 from ggt_jax.tiles.spec import IMAGE_SIZE
 
 CELLS_PER_PIXEL = 2
-LINK_SHARE = 0.3
+LINK_SHARE = 0.5
 _MIN_LINK_PROBABILITY = 0.1
 _STROKE_CELLS = 1.1
 _TAPER_PIXELS = 16
