@@ -1,6 +1,6 @@
 """Photos per second, JPEG to JSON: `civic describe` beside transformers' OWL-ViT in bfloat16.
 
-usage: python benchmarks/civic_speed.py PHOTO_OR_DIR... [--photos=24] [--rounds=3]
+usage: python benchmarks/civic_speed.py PHOTO_OR_DIR... [--photos=24] [--rounds=3] [--checkpoint=DIR]
 
 The peer is given every advantage that needs no other model: its text queries are embedded once,
 its photos are decoded in threads, and it runs at the better of two batch sizes. The two take
@@ -69,11 +69,12 @@ def main() -> None:
     parser.add_argument("paths", nargs="+")
     parser.add_argument("--photos", type=int, default=24)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--checkpoint", action="append", default=[])
     options = parser.parse_args()
     keep_freed_memory()
     files, peer = find_photos(options.paths)[: options.photos], TorchOwlVit()
     pipelines: dict[str, Pipeline] = {
-        "civic": Describer().stream,
+        "civic": Describer(options.checkpoint).stream,
         **{f"torch_batch_{n}": functools.partial(peer, batch_size=n) for n in (1, 4)},
     }
     for pipeline in pipelines.values():

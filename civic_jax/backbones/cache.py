@@ -1,5 +1,6 @@
 """Features on disk, one file for each distinct image, so that the towers see it only once."""
 
+import dataclasses
 import functools
 import hashlib
 from collections.abc import Iterable
@@ -32,6 +33,11 @@ class FeatureCache:
     @functools.cached_property
     def _extract(self) -> FeatureExtractor:
         return FeatureExtractor(self.config, self.towers)
+
+    def resized(self, dinov2_size: int) -> "FeatureCache":
+        """The cache beside this one, for another input size."""
+        config = dataclasses.replace(self.config, dinov2_size=dinov2_size)
+        return FeatureCache(self._folder.parent, config, self.towers)
 
     def add(self, images: Iterable[Image.Image], total: int | None = None) -> list[str]:
         """Computes the features that are missing. Returns each image's key."""

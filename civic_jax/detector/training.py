@@ -29,6 +29,7 @@ from streetgraph.weights import BEST_WEIGHTS, load_weights, save_weights
 
 _log = logging.getLogger(__name__)
 _EPOCHS = 10
+_PATCH = 14
 _LEAST_STEPS = 150
 
 
@@ -41,6 +42,8 @@ class TrainingOptions:
         the dataset's if it lacks none.
       leave_out: sources of which no pixel is used, to test on them afterwards.
       clean_photos: photos without any issue. They set the threshold, and are not trained on.
+      run_size: DINOv2's input size once trained, if it is to be smaller than in training. The
+        heads slide over the patches, so they take any size.
       steps: by default, ten passes over the views.
     """
 
@@ -50,6 +53,7 @@ class TrainingOptions:
     leave_out: Sequence[str] = ()
     clean_photos: Sequence[Path] = ()
     towers: Sequence[str] = HeadsConfig.towers
+    run_size: int | None = None
     steps: int | None = None
     batch_size: int = 16
     learning_rate: float = 2e-3
@@ -67,6 +71,8 @@ def train_detector(
     workdir = epath.Path(options.workdir)
     if (workdir / BEST_WEIGHTS).exists() and not (workdir / "heads").exists():
         raise UserError(f"{workdir} already holds another model: choose a new --workdir")
+    if options.run_size and (base or options.run_size % _PATCH):
+        raise UserError(f"--run_size must be a multiple of {_PATCH}, and needs --from_scratch")
     config = _heads_config(_kept(training, options), base, options)
     _log.info("learning %s", ", ".join(config.classes))
     validation = _validation_photos(_kept(validation, options), _kept(training, options), config)
@@ -84,6 +90,8 @@ def train_detector(
     run = RunConfig(workdir / "heads", steps, options.seed, -(-steps // 3), settings=settings)
     scores = train(task, make_batches(examples, cache, options.batch_size, options.seed), run)
     heads = TrainedHeads(config, dict(load_weights(run.workdir).params))
+    if options.run_size:
+        cache = cache.resized(options.run_size)
     detector = _calibrated(heads, base, validation, cache, options.clean_photos)
     save_weights(workdir / BEST_WEIGHTS, detector.to_weights())
     return scores

@@ -32,6 +32,13 @@ def define_flags(values: flags.FlagValues) -> None:
         "owl_heads: whose features the heads use.",
         flag_values=values,
     )
+    flags.DEFINE_integer(
+        "run_size",
+        None,
+        "owl_heads: the input size to run at, if not the 392 pixels of training. Less is faster.",
+        lower_bound=112,
+        flag_values=values,
+    )
     models.define_flags(values)
 
 
@@ -58,6 +65,7 @@ def run(values: flags.FlagValues) -> None:
         leave_out=values.leave_out,
         clean_photos=find_photos(values.clean_photos),
         towers=values.towers,
+        run_size=values.run_size,
         steps=values.steps,
         batch_size=values.batch_size or TrainingOptions.batch_size,
         learning_rate=values.learning_rate or TrainingOptions.learning_rate,
