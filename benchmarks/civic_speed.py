@@ -1,6 +1,6 @@
 """Photos per second, JPEG to JSON: `civic describe` beside transformers' OWL-ViT in bfloat16.
 
-usage: python benchmarks/civic_speed.py PHOTO_OR_DIR... [--photos=24] [--rounds=3] [--checkpoint=DIR]
+usage: python benchmarks/civic_speed.py PHOTO_OR_DIR... [--photos=24] [--checkpoint=DIR]
 
 The peer is given every advantage that needs no other model: its text queries are embedded once,
 its photos are decoded in threads, and it runs at the better of two batch sizes. The two take
