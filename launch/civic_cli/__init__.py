@@ -1,0 +1,1 @@
+"""The `civic` command. Each subcommand is a module, imported only when chosen."""
