@@ -2,10 +2,10 @@
 
 import dataclasses
 import logging
+import statistics
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-import numpy as np
 from etils import epath
 from PIL import Image
 
@@ -149,7 +149,7 @@ def _validation_scores(
     scores = issue_accuracy(photos, findings, list(filter(is_issue, shown)))
     means = {name: x for name, x in scores.items() if isinstance(x, float)}
     answers = [means[name] for name in ("right_first", "right_box") if name in means]
-    return {"selection": float(np.mean([np.mean(precisions), *answers])), **means}
+    return {"selection": statistics.fmean([statistics.fmean(precisions), *answers]), **means}
 
 
 def _calibrated(

@@ -18,7 +18,7 @@ from streetgraph.atomic import atomic_output
 from streetgraph.errors import UserError
 
 _CARDS_PER_PAGE = 60
-# Thumbnails shrink as their number grows, which keeps 5,000 of them to about 20 MB.
+# Thumbnails shrink as their number grows, which keeps 5,000 of them to about 30 MB.
 _PIXELS_IN_ALL = 160_000_000
 _THUMBNAIL_SIDES = (128, 480)
 
