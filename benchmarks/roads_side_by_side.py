@@ -10,7 +10,6 @@ a busy moment on the machine does not fall on one of them.
 import itertools
 import json
 import statistics
-import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -27,15 +26,16 @@ from ggt_jax.tiles.ordering import canonical_order
 from ggt_jax.tiles.rendering import render
 from ggt_jax.tiles.tile_set import load_npz
 from streetgraph.allocator import keep_freed_memory
-from streetgraph.timing import seconds_of
+from streetgraph.timing import measure
 from torch_ggt import TorchGgt
 
 _DATA = flags.DEFINE_string("data_dir", None, "An .npz of `paper` tiles; else random graphs.")
 _BATCH = flags.DEFINE_integer("batch_size", 64, "Tiles in a batch.")
-_ROUNDS = flags.DEFINE_integer("rounds", 7, "Timed calls of each contender.")
+_ROUNDS = flags.DEFINE_integer("rounds", 5, "Turns that each contender gets.")
 _ONLY = flags.DEFINE_enum("only", None, ["train", "decode"], "Time just one of the two.")
 _COMPILE = flags.DEFINE_bool("compile", True, "Include torch.compile, which takes minutes.")
 _DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+_TURN_SECONDS = 1.5
 _CONFIG = GgtConfig()
 Call = Callable[[], Any]
 
@@ -72,22 +72,18 @@ def _torch_decoding(images: torch.Tensor, cached: bool, dtype: torch.dtype) -> C
     return lambda: model.decode(images.to(dtype), cached).cpu()
 
 
-def _after_rest(call: Call) -> float:
-    time.sleep(0.2)  # The last contender's idle threads spin for a while.
-    return seconds_of(call)
-
-
 def _race(calls: Mapping[str, Call], tiles: int) -> dict[str, dict[str, float]]:
-    first = {name: seconds_of(call) for name, call in calls.items()}
-    rounds = [
-        {name: _after_rest(call) for name, call in calls.items()} for _ in range(_ROUNDS.value)
+    # A turn's first call is not counted: it finds the caches full of the last contender's data.
+    turns = [
+        {name: measure(call, tiles, _TURN_SECONDS, min_calls=2) for name, call in calls.items()}
+        for _ in range(_ROUNDS.value)
     ]
-    seconds = {name: statistics.median(one[name] for one in rounds) for name in calls}
+    rates = {name: statistics.median(turn[name].per_second for turn in turns) for name in calls}
     return {
         name: {
-            "tiles_per_second": round(tiles / seconds[name], 1),
-            "jax_is_faster_by": round(seconds[name] / seconds["jax"], 2),
-            "first_call_seconds": round(first[name], 1),
+            "tiles_per_second": round(rates[name], 1),
+            "jax_is_faster_by": round(rates["jax"] / rates[name], 2),
+            "first_call_seconds": round(turns[0][name].first_call_seconds, 1),
         }
         for name in calls
     }

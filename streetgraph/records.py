@@ -12,16 +12,27 @@ from typing import Any
 
 import tensorflow_datasets as tfds
 from etils import epath
+from tensorflow_datasets.core.utils import shard_utils
 
 from streetgraph.atomic import write_atomically
 from streetgraph.errors import UserError
 
 FILE_FORMAT = "array_record"
-_MIN_SHARD_BYTES = 4 << 20  # At TFDS's default, a whole city is one shard.
 _LAST_PREPARED = "last_prepared.txt"
 
 # None of these datasets is in TFDS's public bucket, and asking it stalls an offline machine.
 tfds.core.utils.gcs_utils._is_gcs_disabled = True
+
+
+class SmallShards(shard_utils.ShardConfig):
+    """At TFDS's default a whole city is one shard, and it reads this size only from the class."""
+
+    min_shard_size = 4 << 20
+
+
+class _WithSmallShards(tfds.download.DownloadConfig):
+    def get_shard_config(self) -> SmallShards:
+        return SmallShards()
 
 
 def digest(files: Iterable[str | os.PathLike[str]], options: Mapping[str, Any]) -> str:
@@ -38,9 +49,7 @@ def prepare(builder: tfds.core.DatasetBuilder, data_dir: epath.PathLike) -> str:
     if not sys.stderr.isatty():
         tfds.disable_progress_bar()
     with contextlib.redirect_stdout(io.StringIO()):  # TFDS prints notices about downloading.
-        builder.download_and_prepare(
-            download_config=tfds.download.DownloadConfig(min_shard_size=_MIN_SHARD_BYTES)
-        )
+        builder.download_and_prepare(download_config=_WithSmallShards())
     name = f"{builder.name}/{builder.builder_config.name}"
     write_atomically(epath.Path(data_dir, builder.name, _LAST_PREPARED), name.encode())
     return name

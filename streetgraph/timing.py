@@ -13,7 +13,7 @@ class Rate(NamedTuple):
     first_call_seconds: float
 
 
-def seconds_of(call: Callable[[], Any]) -> float:
+def _seconds_of(call: Callable[[], Any]) -> float:
     """How long `call` takes, including the device work that it leaves running."""
     start = time.perf_counter()
     jax.block_until_ready(call())
@@ -22,8 +22,8 @@ def seconds_of(call: Callable[[], Any]) -> float:
 
 def measure(call: Callable[[], Any], items: int, seconds: float, min_calls: int = 3) -> Rate:
     """The median rate of `call`, which handles `items`, over about `seconds`."""
-    first = seconds_of(call)
+    first = _seconds_of(call)
     durations: list[float] = []
     while len(durations) < min_calls or sum(durations) < seconds:
-        durations.append(seconds_of(call))
+        durations.append(_seconds_of(call))
     return Rate(items / statistics.median(durations), first)

@@ -19,14 +19,17 @@ from streetgraph.errors import UserError
 def prepared(town, tmp_path_factory):
     data_dir = tmp_path_factory.mktemp("data")
     builder = tfds.builder("road_tiles", config=road_tiles.make_config([town]), data_dir=data_dir)
-    return data_dir, records.prepare(builder, data_dir)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(records.SmallShards, "min_shard_size", 20_000)
+        return data_dir, records.prepare(builder, data_dir)
 
 
 def test_records_hold_the_image_the_ordered_graph_and_the_place(prepared, town):
     data_dir, name = prepared
     source = tfds.data_source(name, split="test", data_dir=data_dir)
     graphs = road_tiles.open_tiles(data_dir).split("test")
-    assert list(data_dir.glob("**/*-test.array_record-*")) and len(source) == len(graphs.nodes)
+    assert len(list(data_dir.glob("**/*-test.array_record-*"))) > 1
+    assert len(source) == len(graphs.nodes)
     np.testing.assert_array_equal(jax.jit(jax.vmap(canonical_order))(graphs).nodes, graphs.nodes)
     images = jax.jit(jax.vmap(render))(graphs)
     streets = gpd.read_file(town).to_crs(4326).union_all()
