@@ -21,8 +21,8 @@ def join_close_junctions(lines: np.ndarray, length: float) -> np.ndarray:
     if short.all() or not short.any():
         return lines
     _, group = csgraph.connected_components(link_matrix(ends[short], len(nodes)), directed=False)
-    centres = np.stack([np.bincount(group, axis) for axis in nodes.T], axis=1)
-    centres = centres / np.bincount(group)[:, None]
+    sums = np.stack([np.bincount(group, axis) for axis in nodes.T], axis=1)
+    centres = sums / np.bincount(group)[:, None]
     return merge_lines(_with_ends(lines[~short], centres[group[ends[~short]]]))
 
 

@@ -43,7 +43,9 @@ def run(arguments: list[str]) -> None:
 
     from ggt_jax.training.task import train
 
-    recipe = Recipe(**{field.name: getattr(FLAGS, field.name) for field in dataclasses.fields(Recipe)})
+    recipe = Recipe(
+        **{field.name: getattr(FLAGS, field.name) for field in dataclasses.fields(Recipe)}
+    )
     best = train(
         FLAGS.model,
         options.open_dataset(FLAGS),
