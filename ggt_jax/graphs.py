@@ -129,5 +129,5 @@ def edge_segments(graph: TileGraphs) -> Segments:
     """The edges of one true graph. No tile has more than two edges for each node slot."""
     later, earlier = jnp.asarray(node_pairs(graph.capacity))
     size = min(len(later), 2 * graph.capacity)
-    is_edge, pairs = jax.lax.top_k(graph.links[later, earlier].astype(jnp.float32), size)
+    is_edge, pairs = jax.lax.top_k(jnp.float32(graph.links)[later, earlier], size)
     return Segments(graph.nodes[earlier[pairs]], graph.nodes[later[pairs]], is_edge > 0)
