@@ -2,4 +2,4 @@
 
 METHODS = ("model", "skeleton", "tuned_skeleton")
 MIN_CONFIDENCE = 0.3
-MAX_GAP = 4.0
+MAX_GAP = 0.0

@@ -4,6 +4,7 @@ import dataclasses
 from typing import Protocol
 
 import numpy as np
+import PIL.Image
 import shapely
 from rasterio.windows import Window
 from scipy import ndimage
@@ -46,38 +47,39 @@ class ModelTracer:
 
     @property
     def metres_per_pixel(self) -> float:
-        return self.tile_metres / IMAGE_SIZE
+        # Finer than the model sees, so that narrow gaps between roads are still known.
+        return self.tile_metres / IMAGE_SIZE / CELLS_PER_PIXEL
 
     def trace(self, mosaic: Mosaic) -> np.ndarray:
-        parts = [self._trace_block(mosaic, block) for block in mosaic.blocks(_BLOCK_PIXELS)]
-        lines = tidying.drop_spurs(merge_lines(np.concatenate(parts)), _SPUR_CELLS)
+        blocks = mosaic.blocks(_BLOCK_PIXELS * CELLS_PER_PIXEL)
+        lines = merge_lines(np.concatenate([self._trace_block(mosaic, block) for block in blocks]))
+        lines = tidying.drop_spurs(lines, _SPUR_CELLS)
         lines = tidying.join_close_junctions(lines, _JUNCTION_CELLS)
         lines = tidying.smooth(lines, _SMOOTHING_ROUNDS)
-        scale = (1 / CELLS_PER_PIXEL, 1 / CELLS_PER_PIXEL, 1)
-        lines = shapely.transform(lines, lambda points: points * scale, include_z=True)
         # The buffer closes the hairline cracks that rounding leaves between adjoining files.
         outlines = shapely.buffer(mosaic.footprints, 0.01, join_style="mitre")
         ground = shapely.union_all(outlines).buffer(-0.01, join_style="mitre")
-        return tidying.fit_to_border(lines, ground, _BORDER_CELLS / CELLS_PER_PIXEL)
+        return tidying.fit_to_border(lines, ground, _BORDER_CELLS)
 
     def _trace_block(self, mosaic: Mosaic, block: Window) -> np.ndarray:
-        whole_tiles = (-(-side // STRIDE) * STRIDE for side in (block.width, block.height))
+        stride = STRIDE * CELLS_PER_PIXEL
+        whole_tiles = (-(-side // stride) * stride for side in (block.width, block.height))
         # The outermost half-tile has only some of its voters, so it lies beyond the margin.
-        window = Window(block.col_off, block.row_off, *whole_tiles)
-        image = mosaic.read(_grown(window, STRIDE + MARGIN // CELLS_PER_PIXEL))
+        cells = mosaic.read(
+            _grown(Window(block.col_off, block.row_off, *whole_tiles), stride + MARGIN)
+        )
+        image = np.asarray(PIL.Image.fromarray(cells).reduce(CELLS_PER_PIXEL))
         tiles = decode_tiles(image, self.read)
         if tiles is None:
             return np.empty(0, object)
-        inner = slice(STRIDE * CELLS_PER_PIXEL, -STRIDE * CELLS_PER_PIXEL)
-        votes = (tally(tiles, image.shape) * self._near_road(image))[inner, inner]
-        corner = np.array([block.col_off, block.row_off]) * CELLS_PER_PIXEL
+        votes = (tally(tiles, image.shape) * self._near_road(cells))[stride:-stride, stride:-stride]
+        corner = np.array([block.col_off, block.row_off])
         return trace_block(votes >= self.min_confidence, votes, corner, _PINHOLE_CELLS)
 
-    def _near_road(self, image: np.ndarray) -> np.ndarray:
+    def _near_road(self, cells: np.ndarray) -> np.ndarray:
         """Cells close to any trace of road. The model may not invent one across bare ground."""
-        reach = int(self.max_gap / 2 / self.metres_per_pixel)
-        near = ndimage.maximum_filter(image >= _FAINTEST_TRACE, 2 * reach + 1)
-        return near.repeat(CELLS_PER_PIXEL, axis=0).repeat(CELLS_PER_PIXEL, axis=1)
+        reach = round(self.max_gap / 2 / self.metres_per_pixel)
+        return ndimage.maximum_filter(cells >= _FAINTEST_TRACE, 2 * reach + 1)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -46,15 +46,23 @@ def test_resolution_sets_the_scale_but_not_the_coordinates(draw, resolution):
 @pytest.mark.parametrize(
     "lines",
     [
-        [[(-9, 90), (269, 100)], [(-9, 102), (269, 112)]],
-        [[(-9, 100), (115, 100)], [(135, 100), (269, 100)]],
-        [[(-9, 60), (269, 60)], [(130, 76), (130, 209)]],
+        [[(-9, 90), (269, 100)], [(-9, 100), (269, 110)]],
+        [[(-9, 100), (120, 100)], [(131, 100), (269, 100)]],
+        [[(-9, 60), (269, 60)], [(130, 71), (130, 209)]],
         [[(-9, 90), (120, 90), (120, -9)], [(269, 104), (134, 104), (134, 209)]],
     ],
     ids=["parallel", "end to end", "short of a junction", "corner to corner"],
 )
 def test_roads_that_are_apart_stay_apart(draw, lines):
     assert degrees(ggt_jax.extract(draw(lines))) == [1, 1, 1, 1]
+
+
+def test_a_gap_is_bridged_if_it_shows_a_trace_or_is_allowed(draw):
+    whole = draw([[(-9, 100), (269, 100)]]) / 255
+    in_gap = np.abs(np.arange(260) - 130) < 4
+    assert degrees(ggt_jax.extract(whole * ~in_gap)) == [1, 1, 1, 1]
+    assert degrees(ggt_jax.extract(whole * ~in_gap, max_gap=10)) == [1, 1]
+    assert degrees(ggt_jax.extract(whole * np.where(in_gap, 0.1, 1))) == [1, 1]
 
 
 def test_a_ring_stays_a_loop(draw):
