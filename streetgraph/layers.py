@@ -102,6 +102,13 @@ def _rounded_relu_jvp(
     return outputs, jnp.where(outputs.astype(dtype) > 0, *tangents, 0)
 
 
+def neighbourhoods(grid: Float[Array, "batch h w channels"]) -> Float[Array, "batch h w patch"]:
+    """Each cell's 3 × 3 neighbours side by side, so that a `Dense` layer can convolve them."""
+    (height, width), padded = grid.shape[1:3], jnp.pad(grid, ((0, 0), (1, 1), (1, 1), (0, 0)))
+    shifted = [padded[:, y : y + height, x : x + width] for y in range(3) for x in range(3)]
+    return jnp.concatenate(shifted, axis=-1)
+
+
 def round_kernels(variables: Any, dtype: DTypeLike) -> Any:
     """Casts `Dense` kernels ahead of a loop, which would otherwise cast them on every turn."""
 

@@ -14,7 +14,7 @@ from jaxtyping import Array, Float, Int
 
 from civic_jax.backbones.features import Features
 from civic_jax.boxes import sides
-from streetgraph.layers import Dense
+from streetgraph.layers import Dense, neighbourhoods
 
 _BINS = 7
 _SUMMARY_CHANNELS = 16
@@ -122,7 +122,8 @@ class PatchHead(nn.Module):
             hidden += nn.Dense(config.width)(boxes - centres.reshape(side, side, 4))
         for _ in range(config.blocks):
             narrow = nn.relu(Dense(config.width // 3)(nn.LayerNorm()(hidden)))
-            hidden += Dense(config.width, init_scale=0.5)(_neighbourhoods(narrow))
+            # On a CPU, this product beats a convolution.
+            hidden += Dense(config.width, init_scale=0.5)(neighbourhoods(narrow))
         classes = len(config.classes)
         outputs = Dense(classes + 4 + _SUMMARY_CHANNELS, init_scale=0.3)(nn.LayerNorm()(hidden))
         logits, reach, summary = jnp.split(outputs, [classes, classes + 4], axis=-1)
@@ -132,13 +133,6 @@ class PatchHead(nn.Module):
             boxes=centres + reach * jnp.array([-1, -1, 1, 1]),
             summary=summary,
         )
-
-
-def _neighbourhoods(grid: Array) -> Array:
-    """Each patch's 3 × 3 neighbours side by side: on a CPU, a product beats a convolution."""
-    side, padded = grid.shape[1], jnp.pad(grid, ((0, 0), (1, 1), (1, 1), (0, 0)))
-    shifted = [padded[:, y : y + side, x : x + side] for y in range(3) for x in range(3)]
-    return jnp.concatenate(shifted, axis=-1)
 
 
 class BoxRefiner(nn.Module):

@@ -59,7 +59,8 @@ class TileReader:
         # Tiles with as much road take about as many steps, so they go in a batch together.
         order = np.argsort(images.sum(axis=(1, 2)), kind="stable")
         decoded = map_in_batches(self._decode, self._batch_size, images[order])
-        return jax.tree.map(lambda array: array[np.argsort(order)], decoded)
+        restored = np.argsort(order)
+        return jax.tree.map(lambda array: array[restored], decoded)
 
 
 def load_reader(checkpoints: Iterable[epath.PathLike] = ()) -> TileReader:

@@ -2,11 +2,10 @@
 
 import flax.linen as nn
 import jax
-import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from ggt_jax.models.base import Images
-from streetgraph.layers import Dense
+from streetgraph.layers import Dense, neighbourhoods
 
 FEATURES = 900
 
@@ -21,9 +20,7 @@ class CnnEncoder(nn.Module):
 
         batch, size, _ = images.shape
         # XLA's convolution is slow with one input channel, so this one is a product of patches.
-        padded = jnp.pad(images, ((0, 0), (1, 1), (1, 1)))
-        patches = [padded[:, y : y + size, x : x + size] for y in range(3) for x in range(3)]
-        grid = Dense(8, use_bias=False, name="first")(jnp.stack(patches, axis=-1))
+        grid = Dense(8, use_bias=False, name="first")(neighbourhoods(images[..., None]))
         grid = activate(grid, "first_norm")
         grid = grid.reshape(batch, size // 2, 2, size // 2, 2, -1).max(axis=(2, 4))
         grid = nn.Conv(16, (3, 3), padding="VALID", use_bias=False, name="second")(grid)
