@@ -11,6 +11,7 @@ from tokenizers import models, normalizers, pre_tokenizers, processors
 from civic_jax.backbones import hub
 from civic_jax.backbones.owlvit import import_blocks
 from civic_jax.backbones.transformer import import_norm, run
+from streetgraph.hub import model_file
 
 _START, _END = "<|startoftext|>", "<|endoftext|>"
 _WORDS = r"'s|'t|'re|'ve|'m|'ll|'d|\p{L}+|\p{N}|[^\s\p{L}\p{N}]+"
@@ -18,7 +19,7 @@ _WORDS = r"'s|'t|'re|'ve|'m|'ll|'d|\p{L}+|\p{N}|[^\s\p{L}\p{N}]+"
 
 def tokenize(model: str, texts: Sequence[str], length: int) -> Int[np.ndarray, "texts length"]:
     """CLIP's byte-pair tokens, cut or padded with zeros to `length`."""
-    files = [str(hub.model_file(model, name)) for name in ("vocab.json", "merges.txt")]
+    files = [str(model_file(model, name)) for name in ("vocab.json", "merges.txt")]
     tokenizer = tokenizers.Tokenizer(models.BPE.from_file(*files, end_of_word_suffix="</w>"))
     tokenizer.normalizer = normalizers.Sequence([normalizers.NFC(), normalizers.Lowercase()])
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence(

@@ -10,9 +10,9 @@ import safetensors.numpy
 import tokenizers
 from jaxtyping import Array, Bool, Float, Int
 
-from civic_jax.backbones.hub import model_file
 from civic_jax.tables import read_json
 from streetgraph.batching import map_in_batches
+from streetgraph.hub import model_file
 
 _TOKENS = 8  # Phrases are a noun or two.
 _BATCH_SIZE = 128

@@ -2,11 +2,12 @@ import pytest
 
 from civic_jax.backbones import hub
 from streetgraph.errors import UserError
+from streetgraph.hub import model_file
 
 
 def test_a_folder_serves_in_place_of_the_hub(tmp_path):
     for name in ("config.json", "model.safetensors"):
-        (tmp_path / name).symlink_to(hub.model_file(hub.DINOV2, name))
+        (tmp_path / name).symlink_to(model_file(hub.DINOV2, name))
     _, tensors = hub.open_model(str(tmp_path), "dinov2")
     assert tensors("layernorm.weight").shape == (384,)
     with pytest.raises(UserError, match="type dinov2"):
@@ -28,4 +29,4 @@ def test_no_network_names_the_way_round(monkeypatch):
 
     monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
     with pytest.raises(UserError, match="name a folder"):
-        hub.model_file("someone/some-model", "config.json")
+        model_file("someone/some-model", "config.json")
