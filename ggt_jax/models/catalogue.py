@@ -1,6 +1,5 @@
 """Models by name, and trained ones from their weights."""
 
-import dataclasses
 import functools
 from collections.abc import Iterable, Mapping
 from importlib import resources
@@ -12,9 +11,10 @@ from etils import epath
 
 from ggt_jax.graphs import Decoded
 from ggt_jax.models.base import ModelConfig, TileModel
+from ggt_jax.models.configuring import configure
 from ggt_jax.models.decoding import decode
 from ggt_jax.models.grounded.model import Grounded, GroundedConfig
-from ggt_jax.models.paper.ggt import Ggt, GgtConfig
+from ggt_jax.models.paper.catalogue import MODELS as PAPER_MODELS
 from streetgraph import mesh
 from streetgraph.batching import map_in_batches
 from streetgraph.errors import UserError
@@ -23,7 +23,7 @@ from streetgraph.weights import load_by_role
 
 ROLE = "road_graph"
 MODELS: dict[str, tuple[type[TileModel], type[ModelConfig]]] = {
-    "ggt": (Ggt, GgtConfig),
+    **PAPER_MODELS,
     "grounded": (Grounded, GroundedConfig),
 }
 SHIPPED = str(resources.files("ggt_jax") / "weights" / "grounded.safetensors")
@@ -35,13 +35,7 @@ def build_model(name: str, settings: Mapping[str, Any]) -> TileModel:
     if name not in MODELS:
         raise UserError(f"no road model is called {name!r}: choose from {', '.join(MODELS)}")
     model, config = MODELS[name]
-    defaults = dataclasses.asdict(config())
-    for key, value in settings.items():
-        if key not in defaults:
-            raise UserError(f"{name} has no setting {key!r}: it has {', '.join(defaults)}")
-        if not isinstance(value, type(defaults[key])):
-            raise UserError(f"{name}'s {key} must be like {defaults[key]!r}, not {value!r}")
-    return model(config(**settings))
+    return model(configure(config, name, settings))
 
 
 class TileReader:

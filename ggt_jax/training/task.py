@@ -20,9 +20,10 @@ from ggt_jax.tiles.spec import IMAGE_SIZE
 from ggt_jax.tiles.tile_set import TileSet
 from ggt_jax.training.optimizers import make_optimizer
 from ggt_jax.training.recipe import Recipe
+from ggt_jax.training.warm_start import warm_started
 from streetgraph.training.batches import Batches, shuffled_batches
 from streetgraph.training.task import Batch, ModelState, Objective, Params, Task
-from streetgraph.weights import ModelSpec
+from streetgraph.weights import ModelSpec, load_weights
 
 _EMPTIED_SHARE = 0.03
 
@@ -36,13 +37,19 @@ def train(
     settings: Mapping[str, Any] | None = None,
     seed: int = 0,
     validate_every: int = 1000,
+    init: epath.PathLike | None = None,
 ) -> dict[str, float]:
-    """Trains, or resumes, the model called `name`. `settings` change its config."""
+    """Trains, or resumes, the model called `name`. `settings` change its config.
+
+    `init` is a weights file or work directory whose matching layers are the starting point.
+    """
     from streetgraph.training import loop  # Orbax takes seconds to import.
 
     of_tiles = {"max_nodes": tiles.spec.max_nodes, "tile_metres": float(tiles.spec.metres)}
     model = build_model(name, {**of_tiles, **(settings or {})})
     task = make_task(name, model, recipe, steps, tiles.split("validation"))
+    if init is not None:
+        task = warm_started(task, load_weights(init).variables, init)
     batches = graph_batches(model, tiles.split("train"), recipe.batch_size, seed)
     identity = {"dataset": tiles.name, **dataclasses.asdict(recipe)}
     run = loop.RunConfig(workdir, steps, seed, validate_every, settings=identity)

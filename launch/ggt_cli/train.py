@@ -18,9 +18,10 @@ FLAGS = flags.FlagValues()
 _PAPER = Recipe()
 _ON: dict[str, Any] = {"flag_values": FLAGS}
 options.define_dataset(FLAGS)
-flags.DEFINE_string("model", "ggt", "ggt or grounded.", **_ON)
+flags.DEFINE_string("model", "ggt", "ggt, ggt_no_ca, graph_rnn, rnn, mlp or grounded.", **_ON)
 options.define_settings(FLAGS)
 flags.DEFINE_string("workdir", None, "Where the run is kept.", required=True, **_ON)
+flags.DEFINE_string("init", None, "Weights whose matching layers training starts from.", **_ON)
 flags.DEFINE_integer("steps", 250_000, "Training steps in all.", lower_bound=1, **_ON)
 flags.DEFINE_integer("seed", 0, "Seeds the weights and the batches.", lower_bound=0, **_ON)
 flags.DEFINE_integer("validate_every", 1000, "Steps between validations.", lower_bound=1, **_ON)
@@ -55,5 +56,6 @@ def run(arguments: list[str]) -> None:
         options.settings(FLAGS),
         FLAGS.seed,
         FLAGS.validate_every,
+        FLAGS.init,
     )
     options.print_results(best, FLAGS.json)
