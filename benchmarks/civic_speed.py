@@ -24,12 +24,13 @@ from PIL import Image
 from transformers.image_utils import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 
 from civic_jax import Describer
-from civic_jax.backbones.features import map_in_threads, squashed
+from civic_jax.backbones.features import squashed
 from civic_jax.backbones.hub import OWLVIT
 from civic_jax.evaluation.speed import Pipeline, photos_per_second
 from civic_jax.photos.finding import find_photos
 from civic_jax.vocabulary import CLASSES
 from streetgraph.allocator import keep_freed_memory
+from streetgraph.threads import map_in_threads
 
 
 class TorchOwlVit:

@@ -17,8 +17,8 @@ from ggt_jax.tiles.rendering import render
 from ggt_jax.training.recipe import Recipe
 from ggt_jax.training.task import graph_batches, initial_variables, make_task
 from streetgraph.timing import measure
-from streetgraph.training.batches import prefetch
-from streetgraph.training.step import initial_state, make_step
+from streetgraph.training.step import initial_state
+from streetgraph.training.stepping import take_steps
 
 STEPS_PER_CALL = 2
 
@@ -41,17 +41,10 @@ def training_call(
 ) -> Iterator[Callable[[], Any]]:
     """A call that takes `STEPS_PER_CALL` steps, with shuffling, ordering and drawing included."""
     task = make_task("ggt", model, Recipe(batch_size), 250_000, graphs)
-    state, step = initial_state(task, 0), make_step(task, 0)
-    batches: Any = prefetch(graph_batches(model, graphs, batch_size, 0), range(sys.maxsize))
-
-    def call() -> Any:
-        nonlocal state
-        for _ in range(STEPS_PER_CALL):
-            state, _ = step(state, next(batches))
-        return state
-
-    with contextlib.closing(batches):
-        yield call
+    batches = graph_batches(model, graphs, batch_size, 0)
+    taken: Any = take_steps(task, initial_state(task, 0), batches, range(sys.maxsize), 0)
+    with contextlib.closing(taken):
+        yield lambda: [next(taken)[2] for _ in range(STEPS_PER_CALL)]
 
 
 def decoding_call(model: TileModel, graphs: TileGraphs) -> Callable[[], Any]:

@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Float
 from streetgraph.errors import UserError
 
 LINK_THRESHOLD = 0.5
-_SIZES = (8, 14, 24)
+_SIZES = (8, 14, 24, 48, 96)
 
 
 class TileGraphs(NamedTuple):

@@ -1,7 +1,8 @@
-"""A linear layer whose products run in bfloat16, with float32 parameters, sums and results.
+"""A linear layer whose products run in bfloat16, with float32 parameters and sums.
 
 XLA's CPU backend has a fast kernel only for bfloat16 inputs with a float32 result and no transpose
-in front of them. Autodiff gives neither, so the gradients are written out.
+in front of them. Autodiff gives neither, so the gradients are written out. An accelerator is bound
+by memory traffic instead, so there wide activations stay in bfloat16 between products.
 """
 
 import functools
@@ -13,22 +14,30 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
+from streetgraph import mesh
+
 Matrix = Float[Array, "rows columns"]
 _PADDING = 1
 _MIN_ROUNDED_WIDTH = 16
 
 
-def _product(left: Matrix, right: Matrix, right_axis: int = 0) -> Matrix:
-    """`left @ right`, or `left @ right.T` if `right_axis` is 1."""
-    axes = (((1,), (right_axis,)), ((), ()))
+def product(left: Array, right: Array, dtype: DTypeLike) -> Array:
+    """`left @ right`, with the operands in `dtype` and the result in float32."""
+    return jnp.matmul(left.astype(dtype), right.astype(dtype), preferred_element_type=jnp.float32)
+
+
+def _times_transposed(left: Matrix, right: Matrix) -> Matrix:
+    """`left @ right.T`."""
+    axes = (((1,), (1,)), ((), ()))
     return jax.lax.dot_general(left, right, axes, preferred_element_type=jnp.float32)
 
 
 def transposed_product(left: Array, right: Array) -> Array:
     """`left.mT @ right`. Padding is what keeps XLA from folding the transpose into the product."""
+    if not mesh.on_cpu():
+        return product(left.mT, right, right.dtype)
     padding = [(0, 0)] * (left.ndim - 2) + [(0, _PADDING), (0, 0)]
-    transposed = jnp.pad(left.mT, padding).astype(right.dtype)
-    return jnp.matmul(transposed, right, preferred_element_type=jnp.float32)[..., :-_PADDING, :]
+    return product(jnp.pad(left.mT, padding), right, right.dtype)[..., :-_PADDING, :]
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2, 3))
@@ -41,8 +50,9 @@ def _linear_forward(
     inputs: Matrix, kernel: Matrix, widening: bool, dtype: DTypeLike
 ) -> tuple[Matrix, tuple[Matrix, Matrix]]:
     rounded, kernel = inputs.astype(dtype), kernel.astype(dtype)
-    outputs = _product(rounded, kernel, right_axis=0 if widening else 1)
-    return outputs, (inputs if widening else rounded, kernel)
+    if widening:
+        return product(rounded, kernel, dtype), (inputs, kernel)
+    return _times_transposed(rounded, kernel), (rounded, kernel)
 
 
 def _linear_backward(
@@ -51,11 +61,16 @@ def _linear_backward(
     inputs, kernel = saved
     rounded = gradient.astype(dtype)
     if widening:
-        return _product(rounded, kernel, right_axis=1), transposed_product(inputs, rounded)
-    return _product(rounded, kernel), transposed_product(gradient, inputs)
+        return _times_transposed(rounded, kernel), transposed_product(inputs, rounded)
+    return product(rounded, kernel, dtype), transposed_product(gradient, inputs)
 
 
 _linear.defvjp(_linear_forward, _linear_backward)
+
+
+def activation_type(dtype: DTypeLike) -> DTypeLike:
+    """The type in which to keep activations between two products in `dtype`."""
+    return jnp.float32 if mesh.on_cpu() else dtype
 
 
 def _is_worth_rounding(kernel: Matrix) -> bool:
@@ -68,23 +83,31 @@ class Dense(nn.Module):
 
     The kernel is stored with its shorter side first, [inputs, features] or [features, inputs], so
     that its gradient transposes only the narrower of the two activations.
+
+    Attributes:
+      rounded: whether the result may be of `activation_type`. Otherwise it is float32.
     """
 
     features: int
     dtype: DTypeLike = jnp.bfloat16
     use_bias: bool = True
     init_scale: float = 1.0
+    rounded: bool = False
 
     @nn.compact
     def __call__(self, inputs: Float[Array, "*batch inputs"]) -> Float[Array, "*batch features"]:
         width = inputs.shape[-1]
         initializer = nn.initializers.normal(self.init_scale * width**-0.5)
         kernel = self.param("kernel", initializer, tuple(sorted((width, self.features))))
-        rows = inputs.reshape(-1, width).astype(jnp.float32)
+        rows, widening = inputs.reshape(-1, width), width <= self.features
         dtype = self.dtype if _is_worth_rounding(kernel) else jnp.float32
-        outputs = _linear(rows, kernel, width <= self.features, dtype)
+        if self.rounded and not mesh.on_cpu():
+            outputs = rows.astype(dtype) @ (kernel if widening else kernel.T).astype(dtype)
+        else:
+            outputs = _linear(rows.astype(jnp.float32), kernel, widening, dtype)
         if self.use_bias:
-            outputs += self.param("bias", nn.initializers.zeros, (self.features,))
+            bias = self.param("bias", nn.initializers.zeros, (self.features,))
+            outputs += bias.astype(outputs.dtype)
         return outputs.reshape(*inputs.shape[:-1], self.features)
 
 

@@ -7,6 +7,11 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 DATA_AXIS = "data"
 
 
+def on_cpu() -> bool:
+    """Whether to take the forms that suit XLA's CPU backend over those for a GPU or TPU."""
+    return jax.default_backend() == "cpu"
+
+
 def _mesh() -> Mesh:
     return Mesh(np.array(jax.devices()), (DATA_AXIS,))
 
@@ -16,6 +21,6 @@ def replicated() -> NamedSharding:
     return NamedSharding(_mesh(), PartitionSpec())
 
 
-def split_by_batch() -> NamedSharding:
-    """The leading axis divided between the devices."""
-    return NamedSharding(_mesh(), PartitionSpec(DATA_AXIS))
+def split_by_batch(axis: int = 0) -> NamedSharding:
+    """One axis divided between the devices."""
+    return NamedSharding(_mesh(), PartitionSpec(*[None] * axis, DATA_AXIS))

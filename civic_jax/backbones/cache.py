@@ -17,9 +17,9 @@ from civic_jax.backbones.features import (
     FeatureExtractor,
     Features,
     Towers,
-    map_in_threads,
 )
 from streetgraph.atomic import write_atomically
+from streetgraph.threads import map_in_threads
 
 
 class FeatureCache:

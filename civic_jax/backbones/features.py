@@ -1,11 +1,8 @@
 """Runs both frozen towers on a photo."""
 
-import collections
 import dataclasses
-import os
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import NamedTuple, TypeVar
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,9 +13,6 @@ from PIL import Image
 from civic_jax.backbones import hub
 from civic_jax.backbones.dinov2 import Dinov2
 from civic_jax.backbones.owlvit import OwlOutput, OwlVit
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -82,16 +76,3 @@ def _gather(layers: list[Array], owl: OwlOutput) -> Features:
     )
     # The cache's precision, so that a photo scores the same whether or not it was cached.
     return jax.tree.map(lambda array: array.astype(jnp.float16), features)
-
-
-def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """`map` with a few items in flight: one's decoding overlaps another's matrix products."""
-    workers = min(8, 1 + (os.cpu_count() or 1))
-    with ThreadPoolExecutor(workers) as pool:
-        running: collections.deque[Future[Result]] = collections.deque()
-        for item in items:
-            running.append(pool.submit(function, item))
-            if len(running) > workers:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()

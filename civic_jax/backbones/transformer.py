@@ -16,6 +16,7 @@ import numpy as np
 from jaxtyping import Array, Float, UInt8
 
 from civic_jax.backbones.hub import Tensors
+from streetgraph.layers import product
 
 Params = dict[str, Any]
 
@@ -32,10 +33,6 @@ class BlockConfig:
     causal: bool = False
 
 
-def _product(left: Array, right: Array, dtype: str) -> Array:
-    return jnp.matmul(left.astype(dtype), right.astype(dtype), preferred_element_type=jnp.float32)
-
-
 class Linear(nn.Module):
     """A frozen dense layer whose kernel is stored in the precision it is multiplied in."""
 
@@ -45,7 +42,7 @@ class Linear(nn.Module):
     def __call__(self, inputs: Array) -> Array:
         kernel = self.param("kernel", nn.initializers.zeros, (inputs.shape[-1], self.features))
         bias = self.param("bias", nn.initializers.zeros, (self.features,))
-        return _product(inputs, kernel, kernel.dtype.name) + bias
+        return product(inputs, kernel, kernel.dtype.name) + bias
 
 
 class Block(nn.Module):
@@ -73,12 +70,12 @@ class Block(nn.Module):
 
         def one_head(inputs: tuple[Array, Array, Array]) -> Array:
             query, keys, value = inputs
-            logits = _product(query, keys, config.dtype) * query.shape[-1] ** -0.5
+            logits = product(query, keys, config.dtype) * query.shape[-1] ** -0.5
             if config.causal:
                 logits = jnp.where(jnp.tri(length, dtype=bool), logits, -jnp.inf)
             # Dividing after the product touches far fewer numbers than a softmax does.
             weights = jnp.exp(logits - logits.max(-1, keepdims=True))
-            return _product(weights, value, config.dtype) / weights.sum(-1, keepdims=True)
+            return product(weights, value, config.dtype) / weights.sum(-1, keepdims=True)
 
         split = qkv.astype(config.dtype).reshape(batch, length, 3, config.heads, -1)
         query, key, value = split.transpose(2, 3, 0, 1, 4)

@@ -7,12 +7,13 @@ import numpy as np
 from PIL import Image
 
 from civic_jax.annotations.records import LabelledPhoto
-from civic_jax.backbones.features import map_in_threads, squashed
+from civic_jax.backbones.features import squashed
 from civic_jax.backbones.owlvit import OwlVit
 from civic_jax.detector.evidence import text_evidence
 from civic_jax.detector.findings import Findings
 from civic_jax.detector.queries import embed_queries
 from civic_jax.evaluation.metrics import class_score, recall_at_false_alarms
+from streetgraph.threads import map_in_threads
 
 FALSE_ALARMS = 0.08
 _WORDS = {

@@ -11,7 +11,7 @@ import numpy as np
 from etils import epath
 from PIL import Image
 
-from civic_jax.backbones.features import FeatureExtractor, Towers, map_in_threads
+from civic_jax.backbones.features import FeatureExtractor, Towers
 from civic_jax.checkpoints import load_models
 from civic_jax.detector.findings import is_issue
 from civic_jax.detector.model import Detector
@@ -20,6 +20,7 @@ from civic_jax.photos.finding import find_photos
 from civic_jax.photos.reading import PhotoSource, open_photo
 from civic_jax.relations.predictor import RelationPredictor
 from streetgraph.errors import UserError
+from streetgraph.threads import map_in_threads
 
 _log = logging.getLogger(__name__)
 

@@ -7,7 +7,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from streetgraph.layers import Dense, rounded_relu, transposed_product
+from streetgraph import mesh
+from streetgraph.layers import Dense, activation_type, rounded_relu, transposed_product
 
 Tokens = Float[Array, "batch steps width"]
 Heads = Float[Array, "batch heads steps depth"]
@@ -18,8 +19,10 @@ class KeysValues(NamedTuple):
     values: Heads
 
 
-def empty_cache(batch: int, heads: int, steps: int, width: int) -> KeysValues:
-    zeros = jnp.zeros((batch, heads, steps, width // heads))
+def empty_cache(
+    batch: int, heads: int, steps: int, width: int, dtype: str = "float32"
+) -> KeysValues:
+    zeros = jnp.zeros((batch, heads, steps, width // heads), activation_type(dtype))
     return KeysValues(zeros, zeros)
 
 
@@ -48,14 +51,23 @@ _mix.defvjp(
 )
 
 
+def _compare_rounded(queries: Heads, keys: Heads) -> Array:
+    return jnp.matmul(queries, keys.mT).astype(jnp.float32)
+
+
+def _mix_rounded(weights: Array, values: Heads) -> Heads:
+    return weights.astype(values.dtype) @ values
+
+
 def attend(
     queries: Heads, source: KeysValues, visible: Bool[Array, "steps sources"] | None = None
 ) -> Tokens:
     """softmax(Q Kᵀ / √depth) V, with the heads joined again."""
-    scores = _compare(queries, source.keys) * queries.shape[-1] ** -0.5
+    compare, mix = (_compare, _mix) if mesh.on_cpu() else (_compare_rounded, _mix_rounded)
+    scores = compare(queries, source.keys) * queries.shape[-1] ** -0.5
     if visible is not None:
         scores = jnp.where(visible, scores, -1e9)
-    mixed = _mix(jax.nn.softmax(scores), source.values).swapaxes(1, 2)
+    mixed = mix(jax.nn.softmax(scores), source.values).swapaxes(1, 2)
     return mixed.reshape(*mixed.shape[:2], -1)
 
 
@@ -76,17 +88,17 @@ class CausalSelfAttention(nn.Module):
     ) -> tuple[Tokens, KeysValues]:
         """With a `cache`, `tokens` are the steps from `position` on. `visible` narrows the view."""
         steps, width = tokens.shape[1:]
-        projected = Dense(3 * width, self.dtype, name="qkv")(tokens)
+        projected = Dense(3 * width, self.dtype, rounded=True, name="qkv")(tokens)
         queries, *latest = (split_heads(part, self.heads) for part in jnp.split(projected, 3, -1))
         if cache is not None:
             latest = [
-                jax.lax.dynamic_update_slice_in_dim(old, new, position, axis=2)
+                jax.lax.dynamic_update_slice_in_dim(old, new.astype(old.dtype), position, axis=2)
                 for old, new in zip(cache, latest, strict=True)
             ]
         source = KeysValues(*latest)
         if visible is None:
             visible = jnp.arange(source.keys.shape[2]) <= position + jnp.arange(steps)[:, None]
-        output = Dense(width, self.dtype, init_scale=self.init_scale, name="output")
+        output = Dense(width, self.dtype, init_scale=self.init_scale, rounded=True, name="output")
         return output(attend(queries, source, visible)), source
 
 
@@ -99,7 +111,8 @@ class FeedForward(nn.Module):
 
     @nn.compact
     def __call__(self, tokens: Tokens) -> Tokens:
-        hidden = rounded_relu(Dense(self.hidden, self.dtype, name="widen")(tokens), self.dtype)
-        return Dense(tokens.shape[-1], self.dtype, init_scale=self.init_scale, name="narrow")(
-            hidden
+        widen = Dense(self.hidden, self.dtype, rounded=True, name="widen")
+        narrow = Dense(
+            tokens.shape[-1], self.dtype, init_scale=self.init_scale, rounded=True, name="narrow"
         )
+        return narrow(rounded_relu(widen(tokens), self.dtype))

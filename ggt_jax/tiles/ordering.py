@@ -5,8 +5,10 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from ggt_jax.graphs import TileGraphs
+from streetgraph import mesh
 
 SYMMETRIES = 8
+_MAX_UNROLLED = 12
 
 
 def canonical_order(graph: TileGraphs) -> TileGraphs:
@@ -38,7 +40,9 @@ def canonical_order(graph: TileGraphs) -> TileGraphs:
         return jnp.where(found, queued, place), jnp.where(found[:, None], here, reached_from)
 
     start = (jnp.full(capacity, capacity), jnp.broadcast_to(corner, (capacity, 2)))
-    place, _ = jax.lax.fori_loop(0, capacity, visit, start)
+    # On a GPU, a loop splits the step's one CUDA graph into many.
+    unroll = not mesh.on_cpu() and capacity <= _MAX_UNROLLED
+    place, _ = jax.lax.fori_loop(0, capacity, visit, start, unroll=unroll)
     return reorder(graph, jnp.argsort(place))
 
 

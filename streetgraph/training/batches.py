@@ -1,15 +1,11 @@
 """Input as a pure function of the step number, which is what makes resuming exact."""
 
-import collections
 import functools
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 
 import jax
 import numpy as np
 
-from streetgraph import mesh
-from streetgraph.errors import UserError
 from streetgraph.training.task import Batch
 
 Batches = Callable[[int], Batch]
@@ -40,24 +36,3 @@ def shuffled_batches(arrays: Batch, batch_size: int, seed: int) -> Batches:
         return jax.tree.map(lambda array: array[rows], arrays)
 
     return batch
-
-
-def prefetch(batches: Batches, steps: range, depth: int = 2) -> Iterator[Batch]:
-    """Yields the batches of `steps`, built and put on the devices ahead of their use."""
-    sharding = mesh.split_by_batch()
-
-    def load(step: int) -> Batch:
-        batch = batches(step)
-        if any(len(array) % sharding.num_devices for array in jax.tree.leaves(batch)):
-            raise UserError(
-                f"--batch_size must be a multiple of the {sharding.num_devices} devices"
-            )
-        return jax.device_put(batch, sharding)
-
-    with ThreadPoolExecutor(1) as pool:
-        ahead = collections.deque(pool.submit(load, step) for step in steps[:depth])
-        for step in steps[depth:]:
-            ahead.append(pool.submit(load, step))
-            yield ahead.popleft().result()
-        while ahead:
-            yield ahead.popleft().result()

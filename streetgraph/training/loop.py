@@ -15,10 +15,12 @@ import tqdm
 from etils import epath
 from tqdm.contrib.logging import logging_redirect_tqdm
 
+from streetgraph import mesh
 from streetgraph.errors import UserError
-from streetgraph.training.batches import Batches, prefetch
+from streetgraph.training.batches import Batches
 from streetgraph.training.checkpoints import Checkpoints
-from streetgraph.training.step import TrainState, initial_state, make_step
+from streetgraph.training.step import TrainState, initial_state
+from streetgraph.training.stepping import take_steps
 from streetgraph.training.task import Measurements, Task
 from streetgraph.weights import BEST_WEIGHTS, Weights, save_weights
 
@@ -61,23 +63,25 @@ def train(task: Task, batches: Batches, config: RunConfig) -> dict[str, float]:
         bar = stack.enter_context(
             tqdm.tqdm(total=config.steps, initial=steps.start, unit="step", disable=None)
         )
-        updates = [make_step(task, config.seed, index) for index in range(len(task.objectives))]
-        unread: list[Measurements] = []
+        # XLA's CPU backend runs a convolution's gradient a hundred times slower inside a loop.
+        together = 1 if mesh.on_cpu() else math.gcd(config.log_every, config.validate_every)
+        taken = take_steps(task, state, batches, steps, config.seed, together)
+        unread: list[tuple[int, Measurements]] = []
         saved_at = time.monotonic()
-        for step, batch in zip(steps, prefetch(batches, steps), strict=True):
-            state, measurements = updates[task.objective_at(step)](state, batch)
-            unread.append(measurements)
-            done = step + 1
+        for done, state, measurements in taken:
+            unread.append((done, measurements))
             validating = done % config.validate_every == 0 or done == config.steps
             if not validating and done % config.log_every:
                 continue
-            means = _means(unread)  # The only wait for the device.
             saving = validating or time.monotonic() - saved_at > _CHECKPOINT_SECONDS
-            _check_finite([means, state.params if saving else None], done, workdir)
-            _write_scalars(board, "train", means, done)
+            # The log trails the devices, so that they have work queued while it is read.
+            logged = done if saving else done - config.log_every
+            means = _means([values for step, values in unread if step <= logged])
+            unread = [(step, values) for step, values in unread if step > logged]
+            _check_finite([means, state.params if saving else None], logged, workdir)
+            _write_scalars(board, "train", means, logged)
             bar.set_postfix(means, refresh=False)
-            bar.update(len(unread))
-            unread.clear()
+            bar.update(max(0, logged - bar.n))
             if validating:
                 best = _validate(task, state, best, workdir, board)
             if saving:

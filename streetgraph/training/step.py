@@ -1,7 +1,7 @@
 """The training state and the jitted step that advances it."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -18,7 +18,7 @@ class TrainState(NamedTuple):
     optimizer_states: tuple[optax.OptState, ...]
 
 
-Step = Callable[[TrainState, Batch], tuple[TrainState, Measurements]]
+Step = Callable[..., tuple[TrainState, Measurements]]
 
 
 def initial_state(task: Task, seed: int) -> TrainState:
@@ -32,15 +32,30 @@ def initial_state(task: Task, seed: int) -> TrainState:
     return jax.jit(build, out_shardings=mesh.replicated())(jax.random.key(seed))
 
 
-def make_step(task: Task, seed: int, objective_index: int = 0) -> Step:
-    """One update, data-parallel over the mesh. The state passed in is donated."""
+def make_step(task: Task, seed: int, objective_index: int = 0, stacked: bool = False) -> Step:
+    """(state, batch, resident arrays if any) to (next state, measurements), over the mesh.
+
+    The state passed in is donated. If `stacked`, the batch has a leading axis of steps, and the
+    measurements are their means.
+    """
+    step = step_function(task, seed, objective_index)
+
+    def steps(state: TrainState, batches: Batch, resident: Any = None) -> Any:
+        state, measurements = jax.lax.scan(lambda *now: step(*now, resident), state, batches)
+        return state, jax.tree.map(jnp.mean, measurements)
+
+    return jax.jit(steps if stacked else step, donate_argnums=0, out_shardings=mesh.replicated())
+
+
+def step_function(task: Task, seed: int, objective_index: int = 0) -> Step:
+    """One update, as a pure function."""
     objective = task.objectives[objective_index]
 
-    def step(state: TrainState, batch: Batch) -> tuple[TrainState, Measurements]:
+    def step(state: TrainState, batch: Batch, resident: Any = None) -> Any:
         key = jax.random.fold_in(jax.random.key(seed), state.step)
         (loss, (model_state, measurements)), gradients = jax.value_and_grad(
             objective.loss, has_aux=True
-        )(state.params, state.model_state, batch, key)
+        )(state.params, state.model_state, batch if resident is None else (batch, resident), key)
         optimizer_states = list(state.optimizer_states)
         updates, optimizer_states[objective_index] = objective.optimizer.update(
             gradients, optimizer_states[objective_index], state.params
@@ -49,4 +64,4 @@ def make_step(task: Task, seed: int, objective_index: int = 0) -> Step:
         advanced = TrainState(state.step + 1, params, model_state, tuple(optimizer_states))
         return advanced, {objective.name: loss, **measurements}
 
-    return jax.jit(step, donate_argnums=0, out_shardings=mesh.replicated())
+    return step

@@ -43,6 +43,7 @@ class Task:
       objectives: taken in turns, each with its own optimiser state.
       validate: (params, model state) to named scores.
       select_by: the score that picks the best weights; the lowest wins unless `maximise`.
+      resident: arrays that stay on the devices. If given, a loss's batch is (batch, resident).
     """
 
     spec: ModelSpec
@@ -51,6 +52,7 @@ class Task:
     validate: Callable[[Params, ModelState], Mapping[str, float]]
     select_by: str
     maximise: bool = False
+    resident: Any = None
 
     def objective_at(self, step: int) -> int:
         """The index of the objective whose turn it is."""
