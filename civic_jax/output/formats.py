@@ -2,7 +2,8 @@
 
 import csv
 import json
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -15,7 +16,10 @@ _COLUMNS = (
     *("file", "category", "score", "description", "needs_review", "lat", "lon"),
     *(*_EDGES, "relations", "error"),
 )
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+# Where a spreadsheet is set to split at semicolons, a cell can also start in the middle of ours.
+_BEFORE_FORMULA = re.compile(r'(^|[;\t\r\n])(?=[ "]*[=+\-@])')
+
+Row = dict[str, Any]
 
 
 def check_format(path: Path) -> None:
@@ -26,16 +30,14 @@ def check_format(path: Path) -> None:
 
 def write_graphs(path: Path, graphs: Sequence[Graph]) -> None:
     check_format(path)
-    # Excel takes a CSV file for UTF-8 only if it starts with a byte order mark.
-    encoding = "utf-8-sig" if path.suffix.lower() == ".csv" else "utf-8"
     with (
         atomic_output(path) as scratch,
-        scratch.open("w", encoding=encoding, errors="backslashreplace", newline="") as stream,
+        scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as stream,
     ):
         _WRITERS[path.suffix.lower()](stream, graphs)
 
 
-def _row(graph: Graph) -> dict[str, Any]:
+def _row(graph: Graph) -> Row:
     """A graph flattened round its main issue."""
     main = graph["objects"][0] if graph.get("category") else {}
     fields = {
@@ -56,27 +58,29 @@ def _json(stream: TextIO, graphs: Sequence[Graph]) -> None:
     json.dump(graphs, stream, indent=1)
 
 
-def _csv(stream: TextIO, graphs: Sequence[Graph]) -> None:
+def write_csv(stream: TextIO, columns: Sequence[str], rows: Iterable[Row]) -> None:
+    """For a spreadsheet: no text in it can run as a formula."""
+    stream.write("\ufeff")  # Excel takes a file for UTF-8 only if it has a byte order mark.
     writer = csv.writer(stream)
-    writer.writerow(_COLUMNS)
-    writer.writerows(map(_as_text, _row(graph).values()) for graph in graphs)
+    writer.writerow(columns)
+    writer.writerows([_as_text(row[column]) for column in columns] for row in rows)
 
 
 def _as_text(cell: Any) -> Any:
-    """Keeps a spreadsheet from running a file's or a class's name as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
+    return _BEFORE_FORMULA.sub(r"\1'", cell) if isinstance(cell, str) else cell
 
 
-def _geojson(stream: TextIO, graphs: Sequence[Graph]) -> None:
-    """A photo without a location is kept, with a null geometry."""
+def write_geojson(stream: TextIO, rows: Iterable[Row]) -> None:
+    """One point for each row's `lat` and `lon`. A row without them has a null geometry."""
     features = [
         {
             "type": "Feature",
-            "geometry": graph.get("location")
-            and {"type": "Point", "coordinates": [graph["location"][x] for x in ("lon", "lat")]},
-            "properties": _row(graph),
+            "geometry": None
+            if row["lat"] is None
+            else {"type": "Point", "coordinates": [row["lon"], row["lat"]]},
+            "properties": row,
         }
-        for graph in graphs
+        for row in rows
     ]
     json.dump({"type": "FeatureCollection", "features": features}, stream)
 
@@ -84,6 +88,6 @@ def _geojson(stream: TextIO, graphs: Sequence[Graph]) -> None:
 _WRITERS: dict[str, Callable[[TextIO, Sequence[Graph]], None]] = {
     ".jsonl": _json_lines,
     ".json": _json,
-    ".csv": _csv,
-    ".geojson": _geojson,
+    ".csv": lambda stream, graphs: write_csv(stream, _COLUMNS, map(_row, graphs)),
+    ".geojson": lambda stream, graphs: write_geojson(stream, map(_row, graphs)),
 }

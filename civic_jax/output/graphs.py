@@ -29,7 +29,7 @@ def make_graph(
         ],
         "relations": [{**one._asdict(), "score": round(one.score, 3)} for one in relations],
         "category": findings.category,
-        "description": _sentence(findings, relations),
+        "description": _description(findings, relations),
         "needs_review": bool(findings.needs_review),
         "location": photo.location,
     }
@@ -44,12 +44,18 @@ def triples(graph: Graph) -> list[str]:
     ]
 
 
-def _sentence(findings: Findings, relations: Sequence[Relation]) -> str:
+def sentence(category: str, place: Sequence[str] = ()) -> str:
+    """Such as "A pothole on the street." `place` is a predicate and its object, if known."""
+    words = f"{_PHRASES.get(category, category)} {' the '.join(place)}".strip()
+    return f"{words[0].upper()}{words[1:]}."
+
+
+def _description(findings: Findings, relations: Sequence[Relation]) -> str:
     if findings.category is None:
         return NO_ISSUE
-    words = _PHRASES.get(findings.category, findings.category)
-    for relation in relations:
-        if findings.objects[relation.subject].label == findings.category:
-            words += f" {relation.predicate} the {findings.objects[relation.object].label}"
-            break
-    return f"{words[0].upper()}{words[1:]}."
+    places = (
+        (one.predicate, findings.objects[one.object].label)
+        for one in relations
+        if findings.objects[one.subject].label == findings.category
+    )
+    return sentence(findings.category, next(places, ()))

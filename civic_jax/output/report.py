@@ -1,21 +1,19 @@
 """One self-contained HTML page with every photo's boxes and graph, sorted by category."""
 
-import base64
 import functools
 import io
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 
-from civic_jax.backbones.features import map_in_threads
-from civic_jax.detector.findings import is_issue
+from civic_jax.output import drawing
 from civic_jax.output.graphs import Graph
 from civic_jax.photos.reading import open_photo
 from streetgraph.atomic import atomic_output
 from streetgraph.errors import UserError
+from streetgraph.threads import map_in_threads
 
 _CARDS_PER_PAGE = 60
 # Thumbnails shrink as their number grows, which keeps 5,000 of them to about 30 MB.
@@ -30,13 +28,7 @@ def write_report(path: Path, graphs: Sequence[Graph]) -> None:
     sections: dict[str, list[dict[str, Any]]] = {}
     for card in map_in_threads(functools.partial(_card, side=side), described):
         sections.setdefault(card["category"] or "no known issue", []).append(card)
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("civic_jax.output"),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    page = environment.get_template("report.html").stream(
+    page = drawing.TEMPLATES.get_template("report.html").stream(
         sections=sections,
         failures=[graph for graph in graphs if "error" in graph],
         total=len(graphs),
@@ -54,22 +46,7 @@ def _order(graph: Graph) -> tuple[bool, str, bool, float]:
 
 
 def _card(graph: Graph, side: int) -> dict[str, Any]:
-    """The issues, and the context that they are related to, in a frame 300 units wide."""
-    related = {one["object"] for one in graph["relations"]}
-    scale = 300 / graph["width"]
-    shapes = {}
-    for index, one in enumerate(graph["objects"]):
-        if is_issue(one["label"]) or index in related:
-            left, top, right, bottom = (round(edge * scale) for edge in one["box"])
-            shapes[index] = {
-                **one,
-                "kind": "issue" if is_issue(one["label"]) else "context",
-                "box": (left, top, right - left, bottom - top),
-                "centre": ((left + right) // 2, (top + bottom) // 2),
-            }
-    frame_height = round(graph["height"] * scale)
-    thumbnail = _thumbnail(graph["file"], side)
-    return {**graph, "shapes": shapes, "frame_height": frame_height, "thumbnail": thumbnail}
+    return drawing.card(graph, _thumbnail(graph["file"], side))
 
 
 def _thumbnail(file: str, side: int) -> str:
@@ -79,4 +56,4 @@ def _thumbnail(file: str, side: int) -> str:
         return ""  # Moved or damaged since it was described.
     buffer = io.BytesIO()
     image.save(buffer, "WEBP", quality=60, method=2)
-    return base64.b64encode(buffer.getvalue()).decode()
+    return drawing.data_url(buffer.getvalue(), "image/webp")

@@ -19,14 +19,12 @@ MOST_PIXELS = 120_000_000
 # Other formats that Pillow knows can start outside programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "BMP", "TIFF")
 
-PhotoSource = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
-
 # Our own limit applies between Pillow's warning and its refusal.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning, module="PIL.Image")
 
 
 class Photo(NamedTuple):
-    """`width` and `height` are the upright photo's; `image` may have been decoded smaller."""
+    """`width` and `height` are the upright photo's; `image` may be smaller, and has no metadata."""
 
     image: Image.Image
     width: int
@@ -34,28 +32,35 @@ class Photo(NamedTuple):
     location: dict[str, float] | None
 
 
-def open_photo(source: PhotoSource, longest_side: int = 960) -> Photo:
+PhotoSource = str | os.PathLike[str] | bytes | Image.Image | np.ndarray | Photo
+
+
+def open_photo(
+    source: PhotoSource, longest_side: int = 960, most_pixels: int = MOST_PIXELS
+) -> Photo:
     """Reads a file, its bytes, a PIL image or an array. The error does not name the file."""
+    if isinstance(source, Photo):
+        return source
     try:
         if isinstance(source, np.ndarray):
             if source.dtype != np.uint8:
                 raise UserError(f"the array holds {source.dtype}: give uint8 pixels")
-            return _decode(Image.fromarray(source), longest_side)
+            source = Image.fromarray(source)
         if isinstance(source, Image.Image):
-            return _decode(source, longest_side)
+            return _decode(source, source.size, longest_side, most_pixels)
         stream = io.BytesIO(source) if isinstance(source, bytes) else Path(source)
         with Image.open(stream, formats=_FORMATS) as image:
             scale = min(1, longest_side / max(image.size))
             size = image.size
             # A JPEG decodes several times faster at a half, a quarter or an eighth of its size.
             image.draft(None, (math.ceil(size[0] * scale), math.ceil(size[1] * scale)))
-            return _decode(image, longest_side, size)
+            return _decode(image, size, longest_side, most_pixels)
     except UserError:
         raise
     except Image.UnidentifiedImageError as error:
         raise UserError("not a JPEG, PNG, WebP, HEIC, BMP or TIFF photo") from error
     except Image.DecompressionBombError as error:
-        raise _too_large() from error
+        raise _too_large(most_pixels) from error
     except Exception as error:  # Decoders raise many kinds of error on damaged bytes.
         raise UserError(f"cannot be read: {getattr(error, 'strerror', None) or error}") from error
 
@@ -75,19 +80,22 @@ def jpeg_bytes(image: Image.Image, quality: int = 92) -> bytes:
     return buffer.getvalue()
 
 
-def _too_large() -> UserError:
-    return UserError(f"larger than {MOST_PIXELS // 10**6} megapixels: scale it down")
+def _too_large(most_pixels: int) -> UserError:
+    return UserError(f"larger than {most_pixels / 10**6:g} megapixels: scale it down")
 
 
-def _decode(image: Image.Image, longest_side: int, size: tuple[int, int] | None = None) -> Photo:
-    width, height = size or image.size
-    if width * height > MOST_PIXELS:
-        raise _too_large()
+def _decode(
+    image: Image.Image, size: tuple[int, int], longest_side: int, most_pixels: int
+) -> Photo:
+    width, height = size
+    if width * height > most_pixels:
+        raise _too_large(most_pixels)
     location = _location(image.getexif())
     upright = _rgb(ImageOps.exif_transpose(image))
     # Some formats state their size before the EXIF rotation, and some after.
     width, height = sorted((width, height), reverse=upright.width > upright.height)
     upright.thumbnail((longest_side, longest_side))
+    upright.info.clear()  # Pillow would copy a comment into any file that is made from it.
     return Photo(upright, width, height, location)
 
 

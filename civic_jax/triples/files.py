@@ -23,10 +23,12 @@ class TripleRecord(NamedTuple):
 def write_triples(path: str | os.PathLike[str], records: Iterable[TripleRecord]) -> None:
     """Writes one JSON object for each record."""
     with atomic_output(path) as scratch, scratch.open("w", encoding="utf-8") as stream:
-        for record in records:
-            photo = {"photo": str(record.photo)} if record.photo else {}
-            fields = {"text": record.text, "triples": record.triples, **photo}
-            print(json.dumps(fields), file=stream)
+        stream.writelines(map(triples_line, records))
+
+
+def triples_line(record: TripleRecord) -> str:
+    photo = {"photo": str(record.photo)} if record.photo else {}
+    return json.dumps({"text": record.text, "triples": record.triples, **photo}) + "\n"
 
 
 def read_triples(path: str | os.PathLike[str]) -> list[TripleRecord]:

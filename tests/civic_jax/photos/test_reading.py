@@ -88,10 +88,9 @@ def test_a_cut_file_is_refused_wherever_it_is_cut():
             open_photo(content[:length])
 
 
-def test_too_many_pixels_are_refused(monkeypatch):
-    monkeypatch.setattr(reading, "MOST_PIXELS", 96 * 64 - 1)
+def test_too_many_pixels_are_refused():
     with pytest.raises(UserError, match="megapixels"):
-        open_photo(reading.jpeg_bytes(upright()))
+        open_photo(reading.jpeg_bytes(upright()), most_pixels=96 * 64 - 1)
 
 
 def test_finding_walks_trees_and_counts_other_files(tmp_path, caplog):
