@@ -23,5 +23,5 @@ $(VENV)/.runtime: setup.py constraints.txt
 	touch $@
 
 $(VENV)/.development: $(VENV)/.runtime
-	$(INSTALL) --editable ".[dev,peers,triples]"
+	$(INSTALL) --editable ".[beam,dev,figures,peers,serve,triples]"
 	touch $@

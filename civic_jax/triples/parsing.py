@@ -48,7 +48,7 @@ def parse(texts: Iterable[str]) -> Iterator[Doc]:
     try:
         import spacy
     except ImportError as error:
-        raise UserError("mining triples needs spaCy: pip install 'streetgraph[triples]'") from error
+        raise UserError("mining needs spaCy: in the checkout, pip install '.[triples]'") from error
     if not spacy.util.is_package(PIPELINE):
         raise UserError(f"spaCy has no English pipeline: python -m spacy download {PIPELINE}")
     # spaCy makes tokens of odd spaces, and its tagger takes words in capitals for names.
