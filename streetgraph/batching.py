@@ -1,12 +1,27 @@
 """Runs a fixed-shape device function over any number of rows."""
 
-from collections.abc import Callable
-from typing import Any
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
 
 from streetgraph import mesh
+
+Item = TypeVar("Item")
+
+
+def in_groups(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    """Lists of `size` items; the last may be shorter."""
+    remaining = iter(items)
+    while group := list(itertools.islice(remaining, size)):
+        yield group
+
+
+def stack(trees: Iterable[Any]) -> Any:
+    """Joins trees of arrays along a new leading axis."""
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)
 
 
 def map_in_batches(function: Callable[..., Any], batch_size: int, *arguments: Any) -> Any:
@@ -15,7 +30,7 @@ def map_in_batches(function: Callable[..., Any], batch_size: int, *arguments: An
     The last batch is padded with copies of its final row, so that one compilation serves all.
     """
     rows = len(jax.tree.leaves(arguments)[0])
-    batch_size += -batch_size % jax.device_count()
+    batch_size += -batch_size % jax.local_device_count()
     sharding = mesh.split_by_batch()
     results = []
     for start in range(0, rows, batch_size):

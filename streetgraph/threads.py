@@ -8,11 +8,11 @@ from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-_WORKERS = min(8, 1 + (os.cpu_count() or 1))
+WORKERS = min(8, 1 + (os.cpu_count() or 1))
 
 
 def map_in_threads(
-    function: Callable[[Item], Result], items: Iterable[Item], workers: int = _WORKERS
+    function: Callable[[Item], Result], items: Iterable[Item], workers: int = WORKERS
 ) -> Iterator[Result]:
     """`map`, in order, with `workers` items in flight beyond the one being used."""
     with ThreadPoolExecutor(workers) as pool:

@@ -3,10 +3,10 @@
 import dataclasses
 import functools
 import hashlib
+import itertools
 from collections.abc import Iterable
 from typing import Any
 
-import jax
 import safetensors.numpy
 import tqdm
 from etils import epath
@@ -17,8 +17,10 @@ from civic_jax.backbones.features import (
     FeatureExtractor,
     Features,
     Towers,
+    photos_per_batch,
 )
 from streetgraph.atomic import write_atomically
+from streetgraph.batching import in_groups
 from streetgraph.threads import map_in_threads
 
 
@@ -41,17 +43,24 @@ class FeatureCache:
 
     def add(self, images: Iterable[Image.Image], total: int | None = None) -> list[str]:
         """Computes the features that are missing. Returns each image's key."""
-        keys = map_in_threads(self._add, images)
+        batches = in_groups(images, photos_per_batch())
+        keys = itertools.chain.from_iterable(map_in_threads(self._add, batches))
         return list(tqdm.tqdm(keys, "features", total, unit="photo", disable=None, leave=False))
 
     def load(self, key: str) -> Features:
         arrays: dict[str, Any] = safetensors.numpy.load((self._folder / key).read_bytes())
         return Features(**arrays)
 
-    def _add(self, image: Image.Image) -> str:
-        digest = hashlib.sha1(repr(image.size).encode() + image.tobytes(), usedforsecurity=False)
-        key = f"{digest.hexdigest()}.safetensors"
-        if not (self._folder / key).exists():
-            features = jax.device_get(self._extract(image))
-            write_atomically(self._folder / key, safetensors.numpy.save(features._asdict()))
-        return key
+    def _add(self, images: list[Image.Image]) -> list[str]:
+        keys = [_key(image) for image in images]
+        pairs = zip(keys, images, strict=True)
+        if missing := {key: image for key, image in pairs if not (self._folder / key).exists()}:
+            computed = self._extract.batch(list(missing.values()))
+            for key, features in zip(missing, computed, strict=True):
+                write_atomically(self._folder / key, safetensors.numpy.save(features._asdict()))
+        return keys
+
+
+def _key(image: Image.Image) -> str:
+    digest = hashlib.sha1(repr(image.size).encode() + image.tobytes(), usedforsecurity=False)
+    return f"{digest.hexdigest()}.safetensors"

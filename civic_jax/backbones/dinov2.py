@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import flax.linen as nn
-import jax
 import numpy as np
 from jaxtyping import Array, Float, UInt8
 
@@ -16,6 +15,7 @@ from civic_jax.backbones.transformer import (
     import_linear,
     import_norm,
     import_patch_embedding,
+    on_devices,
     run,
 )
 
@@ -36,7 +36,7 @@ class Dinov2:
         )
         self._norm = nn.LayerNorm(epsilon)
         self._layers = [
-            jax.device_put(_import_layer(tensors, f"encoder.layer.{index}", dtype))
+            on_devices(_import_layer(tensors, f"encoder.layer.{index}", dtype))
             for index in range(config["num_hidden_layers"])
         ]
         embedding = import_patch_embedding(
@@ -48,10 +48,10 @@ class Dinov2:
             dtype,
         )
         norm = import_norm(tensors, "layernorm")
-        self._params = jax.device_put({"embed": embedding, "norm": norm})
+        self._params = on_devices({"embed": embedding, "norm": norm})
 
     def __call__(
-        self, pixels: UInt8[np.ndarray, "batch size size 3"], depths: Sequence[int]
+        self, pixels: UInt8[Array | np.ndarray, "batch size size 3"], depths: Sequence[int]
     ) -> list[Float[Array, "batch tokens width"]]:
         """The normalised tokens after each of `depths` layers. The class token is first."""
         tokens = run(self._embed, self._params["embed"], pixels)

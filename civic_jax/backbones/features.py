@@ -1,6 +1,7 @@
-"""Runs both frozen towers on a photo."""
+"""Runs both frozen towers on photos."""
 
 import dataclasses
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -13,6 +14,10 @@ from PIL import Image
 from civic_jax.backbones import hub
 from civic_jax.backbones.dinov2 import Dinov2
 from civic_jax.backbones.owlvit import OwlOutput, OwlVit
+from streetgraph import mesh
+from streetgraph.batching import map_in_batches
+
+_PHOTOS_PER_DEVICE = 8
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,7 +47,7 @@ class Features(NamedTuple):
 
 
 class FeatureExtractor:
-    """A photo to its `Features`. Calls from several threads run side by side."""
+    """Photos to their `Features`, over all local devices. Several threads may call it at once."""
 
     def __init__(self, config: FeatureConfig, towers: Towers) -> None:
         self._config = config
@@ -53,10 +58,24 @@ class FeatureExtractor:
         pool.shutdown(wait=False)
 
     def __call__(self, image: Image.Image) -> Features:
-        large = squashed(image, self._config.dinov2_size)
-        small = squashed(large, self._config.owlvit_size)
-        layers = self._dinov2.result()(np.asarray(large)[None], self._config.dinov2_depths)
-        return _gather(layers, self._owlvit.result()(np.asarray(small)[None]))
+        return self.batch([image])[0]
+
+    def batch(self, images: Sequence[Image.Image]) -> list[Features]:
+        """Every batch is padded to `photos_per_batch`, so that the towers compile once."""
+        large = [squashed(image, self._config.dinov2_size) for image in images]
+        small = [squashed(image, self._config.owlvit_size) for image in large]
+        features = map_in_batches(
+            self._towers, photos_per_batch(), np.stack(large), np.stack(small)
+        )
+        return [Features(*one) for one in zip(*features, strict=True)]
+
+    def _towers(self, large: Array, small: Array) -> Features:
+        layers = self._dinov2.result()(large, self._config.dinov2_depths)
+        return _gather(layers, self._owlvit.result()(small))
+
+
+def photos_per_batch() -> int:
+    return jax.local_device_count() * (1 if mesh.on_cpu() else _PHOTOS_PER_DEVICE)
 
 
 def squashed(image: Image.Image, size: int) -> Image.Image:
@@ -66,13 +85,9 @@ def squashed(image: Image.Image, size: int) -> Image.Image:
 
 @jax.jit
 def _gather(layers: list[Array], owl: OwlOutput) -> Features:
-    patches = jnp.concatenate(layers, axis=-1)[0, 1:]
-    side = round(len(patches) ** 0.5)
-    features = Features(
-        patches.reshape(side, side, -1),
-        owl.features[0],
-        owl.boxes[0].clip(0, 1),
-        owl.classifiers[0],
-    )
+    patches = jnp.concatenate(layers, axis=-1)[:, 1:]
+    side = round(patches.shape[1] ** 0.5)
+    grid = patches.reshape(len(patches), side, side, -1)
+    features = Features(grid, owl.features, owl.boxes.clip(0, 1), owl.classifiers)
     # The cache's precision, so that a photo scores the same whether or not it was cached.
     return jax.tree.map(lambda array: array.astype(jnp.float16), features)

@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, UInt8
@@ -18,6 +17,7 @@ from civic_jax.backbones.transformer import (
     import_linear,
     import_norm,
     import_patch_embedding,
+    on_devices,
     run,
 )
 from civic_jax.boxes import corners
@@ -104,7 +104,7 @@ def import_blocks(
             "down": import_linear(tensors, [f"{at}.mlp.fc2"], dtype),
         }
 
-    return Block(block), [jax.device_put(layer(i)) for i in range(settings["num_hidden_layers"])]
+    return Block(block), [on_devices(layer(i)) for i in range(settings["num_hidden_layers"])]
 
 
 class OwlVit:
@@ -146,9 +146,9 @@ class OwlVit:
             ),
         }
         norm = import_norm(tensors, f"{at}.pre_layernorm")
-        self._params = jax.device_put({"embed": embedding, "norm": norm, "heads": heads})
+        self._params = on_devices({"embed": embedding, "norm": norm, "heads": heads})
 
-    def __call__(self, pixels: UInt8[np.ndarray, "batch size size 3"]) -> OwlOutput:
+    def __call__(self, pixels: UInt8[Array | np.ndarray, "batch size size 3"]) -> OwlOutput:
         tokens = run(self._embed, self._params["embed"], pixels)
         tokens = run(self._norm, self._params["norm"], tokens)
         for layer in self._layers:

@@ -16,6 +16,7 @@ import numpy as np
 from jaxtyping import Array, Float, UInt8
 
 from civic_jax.backbones.hub import Tensors
+from streetgraph import mesh
 from streetgraph.layers import product
 
 Params = dict[str, Any]
@@ -79,8 +80,9 @@ class Block(nn.Module):
 
         split = qkv.astype(config.dtype).reshape(batch, length, 3, config.heads, -1)
         query, key, value = split.transpose(2, 3, 0, 1, 4)
-        # One head at a time keeps the attention matrix in the CPU's cache.
-        mixed = jax.lax.map(one_head, (query, key.swapaxes(-1, -2), value))
+        heads = (query, key.swapaxes(-1, -2), value)
+        # One head at a time keeps the attention matrix in a CPU's cache.
+        mixed = jax.lax.map(one_head, heads) if mesh.on_cpu() else one_head(heads)
         return mixed.transpose(1, 2, 0, 3).reshape(batch, length, -1)
 
 
@@ -109,6 +111,10 @@ class PatchEmbedding(nn.Module):
 def run(module: nn.Module, params: Params, *inputs: Any) -> Any:
     """`module.apply`, compiled once for each module and shape."""
     return module.apply({"params": params}, *inputs)
+
+
+def on_devices(params: Params) -> Params:
+    return jax.device_put(params, mesh.replicated())
 
 
 def import_norm(tensors: Tensors, name: str) -> Params:

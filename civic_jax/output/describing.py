@@ -4,29 +4,37 @@ import functools
 import hashlib
 import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import jax
 import numpy as np
 from etils import epath
 from PIL import Image
 
-from civic_jax.backbones.features import FeatureExtractor, Towers
+from civic_jax.backbones.features import FeatureExtractor, Towers, photos_per_batch
 from civic_jax.checkpoints import load_models
 from civic_jax.detector.findings import is_issue
 from civic_jax.detector.model import Detector
+from civic_jax.detector.queries import HOUSEHOLD
 from civic_jax.output.graphs import Graph, make_graph
 from civic_jax.photos.finding import find_photos
-from civic_jax.photos.reading import PhotoSource, open_photo
+from civic_jax.photos.reading import Photo, PhotoSource, open_photo
 from civic_jax.relations.predictor import RelationPredictor
+from streetgraph.batching import in_groups
 from streetgraph.errors import UserError
-from streetgraph.threads import map_in_threads
+from streetgraph.threads import WORKERS, map_in_threads
 
 _log = logging.getLogger(__name__)
 
 
 class Describer:
-    """The loaded models. Each of `checkpoints` replaces the shipped model of its role."""
+    """The loaded models. Each of `checkpoints` replaces the shipped model of its role.
+
+    Attributes:
+      batch_size: how many photos the devices take at once.
+      workers: how many batches in flight keep them busy.
+      issues: the names of the issues that it can report.
+    """
 
     def __init__(
         self, checkpoints: Iterable[epath.PathLike] = (), towers: Towers | None = None
@@ -36,6 +44,8 @@ class Describer:
         self._extract = FeatureExtractor(self._detector.features, towers or Towers())
         self._relate = RelationPredictor(self._models.relations)
         issues = set(filter(is_issue, self._detector.trained_classes))
+        self.issues = sorted(issues.union(filter(is_issue, self._detector.queries)) - {HOUSEHOLD})
+        self.batch_size, self.workers = photos_per_batch(), WORKERS
         if unrelated := ", ".join(sorted(issues - self._relate.subjects)):
             _log.warning("%s will have no relations: see `civic adapt --help`", unrelated)
 
@@ -51,18 +61,29 @@ class Describer:
 
     def __call__(self, photo: PhotoSource) -> Graph:
         """One photo's graph, or its `file` and `error`. Several threads may call this at once."""
-        file = os.fspath(photo) if isinstance(photo, str | os.PathLike) else None
-        try:
-            opened = open_photo(photo)
-        except UserError as error:
-            return {"file": file, "error": str(error)}
-        findings = self._detector(self._extract(opened.image))
-        (relations,) = self._relate([findings.scene(opened.width, opened.height)])
-        return make_graph(file, opened, findings, relations)
+        return self.batch([photo])[0]
+
+    def batch(self, photos: Sequence[PhotoSource]) -> list[Graph]:
+        """As calling it on each photo, with up to `batch_size` of them on the devices at once."""
+        files = [os.fspath(one) if isinstance(one, str | os.PathLike) else None for one in photos]
+        graphs: dict[int, Graph] = {}
+        opened: dict[int, Photo] = {}
+        for index, photo in enumerate(photos):
+            try:
+                opened[index] = open_photo(photo)
+            except UserError as error:
+                graphs[index] = {"file": files[index], "error": str(error)}
+        features = self._extract.batch([one.image for one in opened.values()]) if opened else []
+        for (index, one), seen in zip(opened.items(), features, strict=True):
+            findings = self._detector(jax.device_put(seen))
+            (relations,) = self._relate([findings.scene(one.width, one.height)])
+            graphs[index] = make_graph(files[index], one, findings, relations)
+        return [graphs[index] for index in range(len(photos))]
 
     def stream(self, photos: Iterable[PhotoSource]) -> Iterator[Graph]:
-        """The graphs in order, each as soon as it is ready."""
-        return map_in_threads(self, photos)
+        """The graphs in order, each as soon as its batch is ready."""
+        for graphs in map_in_threads(self.batch, in_groups(photos, self.batch_size), self.workers):
+            yield from graphs
 
 
 def describe(

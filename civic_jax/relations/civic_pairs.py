@@ -10,8 +10,9 @@ from jaxtyping import Array, Bool
 
 from civic_jax.relations.model import RelationModel
 from civic_jax.relations.motifnet import MotifNet, PairCodes
-from civic_jax.relations.padding import ALL_PAIRS, pad_scene, stack
+from civic_jax.relations.padding import ALL_PAIRS, pad_scene
 from civic_jax.relations.scene import Scene
+from streetgraph.batching import stack
 from streetgraph.errors import UserError
 
 

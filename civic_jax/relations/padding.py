@@ -1,9 +1,8 @@
 """Scenes of any size as the fixed-shape arrays that MotifNet takes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-import jax
 import numpy as np
 from jaxtyping import Float, Int
 
@@ -47,8 +46,3 @@ def pad_scene(config: MotifNetConfig, scene: Scene) -> tuple[Objects, Int[np.nda
     context = [index for index in ranked if not scene.is_issue[index]]
     keep = issues[:_MAX_ISSUES] + context + issues[_MAX_ISSUES:]
     return pad_objects(config, scene.labels, scene.boxes, keep)
-
-
-def stack(trees: Iterable[Any]) -> Any:
-    """Joins trees of arrays along a new leading axis."""
-    return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)

@@ -12,9 +12,9 @@ from jaxtyping import Array, Bool, Float, Int
 from civic_jax.boxes import intersection
 from civic_jax.relations.model import RelationModel
 from civic_jax.relations.motifnet import MotifNet, Objects
-from civic_jax.relations.padding import ALL_PAIRS, pad_scene, stack
+from civic_jax.relations.padding import ALL_PAIRS, pad_scene
 from civic_jax.relations.scene import Relation, Scene
-from streetgraph.batching import map_in_batches
+from streetgraph.batching import map_in_batches, stack
 from streetgraph.errors import UserError
 from streetgraph.weights import Weights
 

@@ -15,10 +15,10 @@ from jaxtyping import Array, Float, Int
 
 from civic_jax.relations.model import model_spec
 from civic_jax.relations.motifnet import BACKGROUND, UNKNOWN, MotifNet, MotifNetConfig, Objects
-from civic_jax.relations.padding import ALL_PAIRS, MAX_OBJECTS, pad_objects, stack
+from civic_jax.relations.padding import ALL_PAIRS, MAX_OBJECTS, pad_objects
 from civic_jax.scene_graphs.graph import SceneGraph
 from civic_jax.vocabulary import CLASSES, PREDICATES, canonical_class, canonical_predicate
-from streetgraph.batching import map_in_batches
+from streetgraph.batching import map_in_batches, stack
 from streetgraph.training.task import Objective, Task
 
 _log = logging.getLogger(__name__)

@@ -9,7 +9,6 @@ import orbax.checkpoint as ocp
 from etils import epath
 from flax import traverse_util
 
-from streetgraph import mesh
 from streetgraph.errors import UserError
 from streetgraph.training.step import TrainState
 from streetgraph.weights import check_format_version
@@ -45,7 +44,7 @@ class Checkpoints:
         check_format_version(self._workdir, record["format_version"], FORMAT_VERSION)
         self._check_same_run(record["run"])
         target = jax.tree.map(
-            lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=mesh.replicated()), like
+            lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=x.sharding), like
         )
         return self._read(step, "state", ocp.args.StandardRestore(target)), record["best"]
 

@@ -53,11 +53,13 @@ def train(task: Task, batches: Batches, config: RunConfig) -> dict[str, float]:
         raise UserError(f"{workdir} already holds weights: choose a new --workdir")
     with contextlib.ExitStack() as stack:
         checkpoints = stack.enter_context(contextlib.closing(Checkpoints(workdir, run)))
-        state = initial_state(task, config.seed)
+        state = initial_state(task, config.seed, jax.devices())
         state, best = checkpoints.restore(state) or (state, None)
         steps = range(int(state.step), config.steps)
         board = stack.enter_context(
-            tensorboardX.SummaryWriter(str(workdir / "logs"), purge_step=steps.start + 1)
+            tensorboardX.SummaryWriter(
+                str(workdir / "logs"), purge_step=steps.start + 1, write_to_disk=_is_first_host()
+            )
         )
         stack.enter_context(logging_redirect_tqdm())
         bar = stack.enter_context(
@@ -73,7 +75,9 @@ def train(task: Task, batches: Batches, config: RunConfig) -> dict[str, float]:
             validating = done % config.validate_every == 0 or done == config.steps
             if not validating and done % config.log_every:
                 continue
-            saving = validating or time.monotonic() - saved_at > _CHECKPOINT_SECONDS
+            # Hosts must all save at the same step, and their clocks differ.
+            overdue = jax.process_count() == 1 and time.monotonic() - saved_at > _CHECKPOINT_SECONDS
+            saving = validating or overdue
             # The log trails the devices, so that they have work queued while it is read.
             logged = done if saving else done - config.log_every
             means = _means([values for step, values in unread if step <= logged])
@@ -88,6 +92,10 @@ def train(task: Task, batches: Batches, config: RunConfig) -> dict[str, float]:
                 checkpoints.save(state, best)
                 saved_at = time.monotonic()
         return best or _validate(task, state, None, workdir, board)
+
+
+def _is_first_host() -> bool:
+    return jax.process_index() == 0
 
 
 def _means(measurements: Sequence[Measurements]) -> dict[str, float]:
@@ -120,12 +128,15 @@ def _validate(
 ) -> dict[str, float]:
     """Scores the state, and writes its weights if they beat `best`. Returns the new best."""
     step = int(state.step)
-    scores = {name: float(x) for name, x in task.validate(state.params, state.model_state).items()}
+    own = jax.tree.map(lambda array: array.addressable_data(0), (state.params, state.model_state))
+    params, model_state = jax.device_put(own, mesh.replicated())
+    scores = {name: float(x) for name, x in task.validate(params, model_state).items()}
     _write_scalars(board, "validation", scores, step)
     _log.info("step %d: %s", step, ", ".join(f"{name} {x:.4g}" for name, x in scores.items()))
     if best is not None and not math.isnan(best[task.select_by]):
         gain = (scores[task.select_by] - best[task.select_by]) * (1 if task.maximise else -1)
         if not gain >= 0:
             return best
-    save_weights(workdir / BEST_WEIGHTS, Weights(task.spec, state.params, state.model_state))
+    if _is_first_host():
+        save_weights(workdir / BEST_WEIGHTS, Weights(task.spec, params, model_state))
     return {**scores, "step": step}

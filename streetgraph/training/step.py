@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 
 from streetgraph import mesh
@@ -21,18 +22,24 @@ class TrainState(NamedTuple):
 Step = Callable[..., tuple[TrainState, Measurements]]
 
 
-def initial_state(task: Task, seed: int) -> TrainState:
+def initial_state(task: Task, seed: int, devices: mesh.Devices = None) -> TrainState:
     """Fresh parameters and optimiser states, on every device."""
 
-    def build(key: jax.Array) -> TrainState:
-        params, model_state = task.init(key)
+    def build(seed: np.uint32) -> TrainState:
+        params, model_state = task.init(jax.random.key(seed))
         optimizer_states = tuple(one.optimizer.init(params) for one in task.objectives)
         return TrainState(jnp.zeros((), jnp.int32), params, model_state, optimizer_states)
 
-    return jax.jit(build, out_shardings=mesh.replicated())(jax.random.key(seed))
+    return jax.jit(build, out_shardings=mesh.replicated(devices))(np.uint32(seed % 2**32))
 
 
-def make_step(task: Task, seed: int, objective_index: int = 0, stacked: bool = False) -> Step:
+def make_step(
+    task: Task,
+    seed: int,
+    objective_index: int = 0,
+    stacked: bool = False,
+    devices: mesh.Devices = None,
+) -> Step:
     """(state, batch, resident arrays if any) to (next state, measurements), over the mesh.
 
     The state passed in is donated. If `stacked`, the batch has a leading axis of steps, and the
@@ -44,7 +51,9 @@ def make_step(task: Task, seed: int, objective_index: int = 0, stacked: bool = F
         state, measurements = jax.lax.scan(lambda *now: step(*now, resident), state, batches)
         return state, jax.tree.map(jnp.mean, measurements)
 
-    return jax.jit(steps if stacked else step, donate_argnums=0, out_shardings=mesh.replicated())
+    return jax.jit(
+        steps if stacked else step, donate_argnums=0, out_shardings=mesh.replicated(devices)
+    )
 
 
 def step_function(task: Task, seed: int, objective_index: int = 0) -> Step:

@@ -1,12 +1,12 @@
 """Keeps the devices busy: batches are made ahead, and small steps are dispatched together."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
-import numpy as np
 
 from streetgraph import mesh
+from streetgraph.batching import stack
 from streetgraph.errors import UserError
 from streetgraph.threads import map_in_threads
 from streetgraph.training.batches import Batches
@@ -30,9 +30,10 @@ def take_steps(
     A state is valid only until the next is asked for. Each whole block of `together` steps with
     one objective and one batch shape is a single dispatch; the result is the same either way.
     """
-    resident = jax.device_put(task.resident, mesh.replicated())
+    devices = list(state.step.sharding.mesh.devices)  # type: ignore[attr-defined]
+    resident = _put(task.resident, mesh.replicated(devices))
     updates = {
-        (index, stacked): make_step(task, seed, index, stacked)
+        (index, stacked): make_step(task, seed, index, stacked, devices)
         for index in range(len(task.objectives))
         for stacked in (False, True)
     }
@@ -41,8 +42,8 @@ def take_steps(
         block = range(max(start, steps.start), min(start + together, steps.stop))
         made = [batches(step) for step in block]
         if len(block) == together > 1 and len(task.objectives) == 1 and _can_stack(made):
-            return [_Dispatch(block, _put(jax.tree.map(lambda *x: np.stack(x), *made), axis=1))]
-        return [_Dispatch(block[i : i + 1], _put(batch, axis=0)) for i, batch in enumerate(made)]
+            return [_Dispatch(block, _split(stack(made), devices, axis=1))]
+        return [_Dispatch(block[i : i + 1], _split(batch, devices)) for i, batch in enumerate(made)]
 
     starts = range(steps.start - steps.start % together, steps.stop, together)
     for dispatches in map_in_threads(load, starts, workers=1):
@@ -58,8 +59,16 @@ def _can_stack(batches: list[Batch]) -> bool:
     return len(shapes) == 1 and size <= _MAX_STACKED_BYTES
 
 
-def _put(batch: Batch, axis: int) -> Batch:
-    sharding = mesh.split_by_batch(axis)
-    if any(array.shape[axis] % sharding.num_devices for array in jax.tree.leaves(batch)):
-        raise UserError(f"--batch_size must be a multiple of the {sharding.num_devices} devices")
-    return jax.device_put(batch, sharding)
+def _split(batch: Batch, devices: list[jax.Device], axis: int = 0) -> Batch:
+    if any(array.shape[axis] % len(devices) for array in jax.tree.leaves(batch)):
+        raise UserError(f"--batch_size must be a multiple of the {len(devices)} devices")
+    return _put(batch, mesh.split_by_batch(devices, axis))
+
+
+def _put(arrays: Any, sharding: jax.sharding.Sharding) -> Any:
+    """Every host holds the whole of `arrays`, and sends only its own devices their parts."""
+
+    def put(whole: np.ndarray) -> jax.Array:
+        return jax.make_array_from_callback(whole.shape, sharding, whole.__getitem__)
+
+    return jax.tree.map(lambda array: put(np.asarray(array)), arrays)

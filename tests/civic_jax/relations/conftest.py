@@ -5,9 +5,10 @@ import pytest
 from civic_jax.relations.extension import extend
 from civic_jax.relations.model import RelationModel
 from civic_jax.relations.motifnet import BACKGROUND, UNKNOWN, MotifNet, MotifNetConfig
-from civic_jax.relations.padding import ALL_PAIRS, pad_scene, stack
+from civic_jax.relations.padding import ALL_PAIRS, pad_scene
 from civic_jax.relations.scene import Scene
 from civic_jax.vocabulary import ISSUE_CLASSES, PREDICATES, Triple
+from streetgraph.batching import stack
 
 
 @pytest.fixture(scope="session")

@@ -3,8 +3,9 @@ import numpy as np
 import pytest
 
 from civic_jax.relations.geometry import box_geometry, pair_geometry
-from civic_jax.relations.padding import MAX_OBJECTS, pad_objects, pad_scene, stack
+from civic_jax.relations.padding import MAX_OBJECTS, pad_objects, pad_scene
 from civic_jax.relations.scene import Scene
+from streetgraph.batching import stack
 
 torch = pytest.importorskip("torch")
 
