@@ -20,6 +20,7 @@ from ggt_jax.tiles.ordering import canonical_order
 from ggt_jax.tiles.regions import load_regions
 from ggt_jax.tiles.rendering import render
 from ggt_jax.tiles.spec import IMAGE_SIZE, PRESETS, SPLITS, TileSpec
+from road_tiles import official
 from streetgraph import records
 from streetgraph.batching import map_in_batches
 from streetgraph.errors import UserError
@@ -44,8 +45,13 @@ def make_config(
     road_classes: Collection[str] = DRIVABLE,
     layer: str | None = None,
     translations: int | None = None,
-) -> RoadTilesConfig:
+) -> RoadTilesConfig | official.OfficialConfig:
     """A config whose name changes with the content of any source and with any option."""
+    if any(official.is_archive(os.fspath(source)) for source in sources):
+        cutting = tiles, set(road_classes), layer, translations
+        if len(sources) > 1 or cutting != ("paper", set(DRIVABLE), None, None):
+            raise UserError("the paper's archive is already cut: give it alone, with no options")
+        return official.make_config(os.fspath(sources[0]))
     spec = PRESETS[tiles]
     spec = dataclasses.replace(spec, translations=translations or spec.translations)
     classes = tuple(sorted(road_classes))
@@ -94,6 +100,10 @@ class RoadTiles(tfds.core.GeneratorBasedBuilder):
 
     def _split_generators(self, dl_manager: Any) -> dict[str, Iterator[Example]]:
         config = self.builder_config
+        if isinstance(config, official.OfficialConfig):
+            archive = official.find_archive(config.source, self.data_dir_root, dl_manager)
+            read = official.read_archive(archive, config.spec)
+            return {split: _official_examples(tiles) for split, tiles in read.items()}
         regions = load_regions(config.sources, config.spec, config.road_classes, config.layer)
         chunks = [chunk for region in regions for chunk in make_chunks(region, config.spec)]
         splits: dict[str, Iterator[Example]] = {}
@@ -119,18 +129,25 @@ def chunk_examples(chunk: Chunk, split: str) -> Iterator[Example]:
     graphs, centres = cut_chunk(chunk, split)
     for rows, sized in graphs.by_size():
         ordered, images = map_in_batches(_order_and_draw, _TILES_PER_BATCH, sized)
-        for nodes, adjacency, count, image, centre in zip(
-            *ordered, images, centres[rows], strict=True
-        ):
-            png = io.BytesIO()
-            PIL.Image.fromarray(image).save(png, "PNG", compress_level=1)
-            record = {
-                "image": png.getvalue(),
-                "nodes": nodes[:count],
-                "edges": np.argwhere(np.tril(adjacency))[:, ::-1].astype(np.int32),
-                "centre": centre,
-            }
-            yield f"{centre[0]:.7f},{centre[1]:.7f}", record
+        for *graph, image, centre in zip(*ordered, images, centres[rows], strict=True):
+            yield f"{centre[0]:.7f},{centre[1]:.7f}", _record(TileGraphs(*graph), image, centre)
+
+
+def _official_examples(tiles: official.Tiles) -> Iterator[Example]:
+    ordered = map_in_batches(jax.jit(jax.vmap(canonical_order)), _TILES_PER_BATCH, tiles.graphs)
+    for row, name in enumerate(tiles.ids):
+        yield name, _record(ordered.take(row), tiles.images[row], tiles.centres[row])
+
+
+def _record(graph: TileGraphs, image: np.ndarray, centre: np.ndarray) -> dict[str, Any]:
+    png = io.BytesIO()
+    PIL.Image.fromarray(image).save(png, "PNG", compress_level=1)
+    return {
+        "image": png.getvalue(),
+        "nodes": graph.nodes[: graph.node_count],
+        "edges": np.argwhere(np.tril(graph.adjacency))[:, ::-1].astype(np.int32),
+        "centre": centre,
+    }
 
 
 @jax.jit

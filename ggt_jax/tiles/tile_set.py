@@ -22,11 +22,17 @@ FORMAT_VERSION = 1
 
 @dataclasses.dataclass(frozen=True)
 class TileSet:
-    """A named dataset. `readers` maps each split that has tiles to a function that loads it."""
+    """A named dataset.
+
+    Attributes:
+      readers: for each split that has tiles, a function that loads its graphs.
+      centres: likewise for the tiles' (lon, lat), where they are known.
+    """
 
     name: str
     spec: TileSpec
     readers: Mapping[str, Callable[[], TileGraphs]]
+    centres: Mapping[str, Callable[[], np.ndarray]] = dataclasses.field(default_factory=dict)
 
     def split(self, split: str) -> TileGraphs:
         if split not in self.readers:
@@ -38,7 +44,7 @@ class TileSet:
 
 
 def save_npz(path: epath.PathLike, tiles: TileSet) -> None:
-    """Writes every split's graphs. Images are left out, because the device draws them."""
+    """Writes every split's graphs and centres. Images are left out: the device draws them."""
     header = {
         "format_version": FORMAT_VERSION,
         "name": tiles.name,
@@ -49,6 +55,7 @@ def save_npz(path: epath.PathLike, tiles: TileSet) -> None:
         for split in tiles.readers
         for field, array in tiles.split(split)._asdict().items()
     }
+    arrays |= {f"{split}/centres": read() for split, read in tiles.centres.items()}
     content = io.BytesIO()
     np.savez_compressed(content, header=json.dumps(header), **arrays)
     write_atomically(path, content.getvalue())
@@ -65,10 +72,15 @@ def load_npz(path: epath.PathLike) -> TileSet:
                 for split in SPLITS
                 if f"{split}/nodes" in arrays
             }
+            centres = {
+                split: arrays[f"{split}/centres"].copy
+                for split in splits
+                if f"{split}/centres" in arrays
+            }
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
         raise UserError(
             f"{path} is damaged or is not a tile export: write one with `ggt prepare --export`"
         ) from error
     check_format_version(path, version, FORMAT_VERSION)
     readers = {split: functools.partial(splits.__getitem__, split) for split in splits}
-    return TileSet(header["name"], TileSpec(**header["spec"]), readers)
+    return TileSet(header["name"], TileSpec(**header["spec"]), readers, centres)

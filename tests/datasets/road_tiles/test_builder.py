@@ -47,6 +47,8 @@ def test_the_export_holds_the_same_graphs(prepared, tmp_path):
     assert (exported.name, exported.spec) == (prepared[1], tiles.spec)
     for split in ("train", "validation", "test"):
         jax.tree.map(np.testing.assert_array_equal, exported.split(split), tiles.split(split))
+    source = tfds.data_source(prepared[1], split="test", data_dir=prepared[0])
+    np.testing.assert_array_equal(exported.centres["test"](), [one["centre"] for one in source])
     (tmp_path / "a.npz").write_bytes((tmp_path / "a.npz").read_bytes()[:999])
     with pytest.raises(UserError, match="damaged"):
         load_npz(tmp_path / "a.npz")
