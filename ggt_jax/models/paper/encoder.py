@@ -2,12 +2,14 @@
 
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from ggt_jax.models.base import Images
 from streetgraph.layers import Dense, neighbourhoods
 
-FEATURES = 900
+FEATURE_SIDE = 30
+FEATURES = FEATURE_SIDE**2
 
 
 class CnnEncoder(nn.Module):
@@ -35,9 +37,9 @@ class ContextAttention(nn.Module):
     dtype: str
 
     def setup(self) -> None:
-        self.from_image = Dense(self.hidden, self.dtype)
-        self.from_history = Dense(self.hidden, self.dtype, use_bias=False)
-        self.scores = Dense(FEATURES, self.dtype)
+        self.from_image = Dense(self.hidden, self.dtype, rounded=True)
+        self.from_history = Dense(self.hidden, self.dtype, use_bias=False, rounded=True)
+        self.scores = Dense(FEATURES, self.dtype, rounded=True)
 
     def read(self, features: Float[Array, "batch 900"]) -> Float[Array, "batch hidden"]:
         return self.from_image(features)
@@ -50,4 +52,6 @@ class ContextAttention(nn.Module):
     ) -> Float[Array, "batch steps 900"]:
         """c_t = c ⊙ softmax(W_c2 ReLU(W_c1 [a_<t, x_<t, c]))."""
         scores = self.scores(nn.relu(image_part[:, None] + self.from_history(histories)))
-        return features[:, None] * jax.nn.softmax(scores)
+        mask = jax.nn.softmax(jnp.float32(scores))
+        self.sow("intermediates", "mask", mask)
+        return features[:, None] * mask

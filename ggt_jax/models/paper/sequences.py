@@ -5,7 +5,7 @@ A node with no links starts a new component, and two such rows in a row end the 
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 
 from ggt_jax.graphs import LINK_THRESHOLD, TileGraphs
 
@@ -36,3 +36,8 @@ def to_graphs(rows: Rows) -> TileGraphs:
     is_node = (np.arange(steps) < node_count[:, None])[..., None]
     lower *= is_node
     return TileGraphs(nodes * is_node, lower + lower.swapaxes(1, 2), node_count)
+
+
+def has_ended(rows: Rows, written: Array) -> Bool[Array, " batch"]:
+    """Whether the first `written` rows already hold the end tokens."""
+    return to_graphs(rows).node_count + END_TOKENS <= written
