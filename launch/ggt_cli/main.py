@@ -10,6 +10,10 @@ COMMANDS = {
     "train": "train a model on a dataset",
     "evaluate": "score a model on a dataset's tiles",
     "score": "compare two road files by APLS and TOPO",
+    "pretrain": "pre-train the GGT paper's encoder as an autoencoder",
+    "reproduce": "train the GGT paper's models and write its Table 1",
+    "search": "compare greedy decoding with beam search and sampling",
+    "figures": "draw the GGT paper's figures",
     "benchmark": "time training, decoding and StreetMover",
     "demo": "extract a sample mask with the shipped weights",
 }

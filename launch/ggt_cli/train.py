@@ -39,20 +39,22 @@ flags.DEFINE_integer(
 options.define_json(FLAGS)
 
 
+def recipe() -> Recipe:
+    """The recipe that the parsed flags describe."""
+    return Recipe(**{field.name: FLAGS[field.name].value for field in dataclasses.fields(Recipe)})
+
+
 def run(arguments: list[str]) -> None:
     options.refuse_arguments(arguments)
 
     from ggt_jax.training.task import train
 
-    recipe = Recipe(
-        **{field.name: getattr(FLAGS, field.name) for field in dataclasses.fields(Recipe)}
-    )
     best = train(
         FLAGS.model,
         options.open_dataset(FLAGS),
         FLAGS.workdir,
         FLAGS.steps,
-        recipe,
+        recipe(),
         options.settings(FLAGS),
         FLAGS.seed,
         FLAGS.validate_every,

@@ -1,0 +1,42 @@
+"""Draws the GGT paper's figures from trained models, and prints the files' names.
+
+usage: ggt figures --data_dir=DIR --checkpoint=DIR... --output_dir=DIR
+example: ggt figures --data_dir=data --checkpoint=runs/ggt --checkpoint=runs/rnn --output_dir=figs
+
+The comparison and the noise curve show every checkpoint and the skeleton; the rest show the first.
+"""
+
+import importlib.util
+from typing import Any
+
+from absl import flags
+
+from ggt_cli import options
+from ggt_jax.tiles.spec import SPLITS
+from streetgraph.errors import UserError
+
+FLAGS = flags.FlagValues()
+_ON: dict[str, Any] = {"flag_values": FLAGS}
+options.define_dataset(FLAGS)
+flags.DEFINE_multi_string(
+    "checkpoint", None, "A training --workdir or a weights file.", required=True, **_ON
+)
+flags.DEFINE_string("output_dir", None, "Where the figures go.", required=True, **_ON)
+flags.DEFINE_enum("split", "test", SPLITS, "Which tiles to show.", **_ON)
+flags.DEFINE_integer(
+    "max_tiles", 2048, "Tiles in the histogram and the noise curve.", lower_bound=1, **_ON
+)
+
+
+def run(arguments: list[str]) -> None:
+    options.refuse_arguments(arguments)
+    if importlib.util.find_spec("matplotlib") is None:
+        raise UserError("figures need Matplotlib: pip install 'streetgraph[figures]'")
+
+    from ggt_jax.reproduction.figures.gallery import draw_figures
+
+    tiles = options.open_dataset(FLAGS)
+    for file in draw_figures(
+        FLAGS.checkpoint, tiles, FLAGS.split, FLAGS.max_tiles, FLAGS.output_dir
+    ):
+        print(file)
