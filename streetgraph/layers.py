@@ -122,7 +122,16 @@ def _rounded_relu_jvp(
     dtype: DTypeLike, primals: tuple[Array], tangents: tuple[Array]
 ) -> tuple[Array, Array]:
     outputs = rounded_relu(*primals, dtype)
-    return outputs, jnp.where(outputs.astype(dtype) > 0, *tangents, 0)
+    # Given `> 0`, XLA would compare the inputs instead, and store them as well.
+    return outputs, jnp.where(outputs.astype(dtype) != 0, *tangents, 0)
+
+
+def add_and_norm(hidden: Array, update: Array, dtype: DTypeLike, name: str) -> Array:
+    """LayerNorm(hidden + update), summed in float32, as a layer of the calling module."""
+    # With more than two axes, XLA transposes the rows before and after on a GPU.
+    rows = (hidden.astype(jnp.float32) + update).reshape(-1, hidden.shape[-1])
+    norm = nn.LayerNorm(dtype=activation_type(dtype), use_fast_variance=mesh.on_cpu(), name=name)
+    return norm(rows).reshape(hidden.shape)
 
 
 def neighbourhoods(grid: Float[Array, "batch h w channels"]) -> Float[Array, "batch h w patch"]:
