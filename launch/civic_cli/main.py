@@ -6,6 +6,7 @@ from streetgraph.cli import dispatch
 
 COMMANDS = {
     "describe": "turn photos into Civic Issue Graphs",
+    "serve": "run the reporting service for residents and staff",
     "triples": "mine (object, predicate, object) triples from complaints",
     "prepare": "build a dataset of boxes, triples or scene graphs",
     "train": "train the detector's heads or the relation model, or add a class",

@@ -1,0 +1,1 @@
+"""The HTTP side of the service: its API, its pages and what guards them."""
