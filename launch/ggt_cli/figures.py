@@ -22,6 +22,7 @@ flags.DEFINE_multi_string(
     "checkpoint", None, "A training --workdir or a weights file.", required=True, **_ON
 )
 flags.DEFINE_string("output_dir", None, "Where the figures go.", required=True, **_ON)
+flags.DEFINE_bool("skeleton", True, "Include the skeleton, which needs the geo libraries.", **_ON)
 flags.DEFINE_enum("split", "test", SPLITS, "Which tiles to show.", **_ON)
 flags.DEFINE_integer(
     "max_tiles", 2048, "Tiles in the histogram and the noise curve.", lower_bound=1, **_ON
@@ -35,8 +36,13 @@ def run(arguments: list[str]) -> None:
 
     from ggt_jax.reproduction.figures.gallery import draw_figures
 
+    baselines = {}
+    if FLAGS.skeleton:
+        from ggt_jax.metrics.tile_skeleton import read_skeleton
+
+        baselines["skeleton"] = read_skeleton
     tiles = options.open_dataset(FLAGS)
     for file in draw_figures(
-        FLAGS.checkpoint, tiles, FLAGS.split, FLAGS.max_tiles, FLAGS.output_dir
+        FLAGS.checkpoint, baselines, tiles, FLAGS.split, FLAGS.max_tiles, FLAGS.output_dir
     ):
         print(file)

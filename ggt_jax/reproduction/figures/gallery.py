@@ -3,7 +3,7 @@
 import io
 import json
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import jax
 from etils import epath
@@ -11,7 +11,6 @@ from matplotlib.figure import Figure
 
 from ggt_jax.graphs import TileGraphs
 from ggt_jax.metrics.tile_scores import score_tiles
-from ggt_jax.metrics.tile_skeleton import read_skeleton
 from ggt_jax.models.paper.ggt import Ggt
 from ggt_jax.reproduction.figures import attention, patch, reconstructions, transport
 from ggt_jax.reproduction.figures.drawing import images_of
@@ -26,7 +25,12 @@ _log = logging.getLogger(__name__)
 
 
 def draw_figures(
-    checkpoints: Sequence[str], tiles: TileSet, split: str, max_tiles: int, folder: epath.PathLike
+    checkpoints: Sequence[str],
+    baselines: Mapping[str, Read],
+    tiles: TileSet,
+    split: str,
+    max_tiles: int,
+    folder: epath.PathLike,
 ) -> Iterator[epath.Path]:
     """Writes each figure and yields its path. Those about one model show the first checkpoint."""
     models = [load_trained(checkpoint) for checkpoint in checkpoints]
@@ -34,7 +38,7 @@ def draw_figures(
     labels = names if len(set(names)) == len(names) else _folder_names(checkpoints)
     readers = {label: one.reader() for label, one in zip(labels, models, strict=True)}
     first = readers[labels[0]]
-    readers["skeleton"] = read_skeleton
+    readers |= baselines
     every_tile = tiles.split(split)
     truth = every_tile.sample(max_tiles)
 
