@@ -18,6 +18,7 @@ from streetgraph.allocator import keep_freed_memory
 from streetgraph.errors import UserError
 
 _HELP = {"-h", "-help", "--help"}
+_EXTRAS = {"apache_beam": "beam", "gcsfs": "gcs", "matplotlib": "figures"}
 
 
 def dispatch(
@@ -49,6 +50,12 @@ def dispatch(
         return _fail(program, f"{error} (see `{program} {name} --help`)")
     except (UserError, OSError) as error:
         return _fail(program, str(error))
+    except ImportError as error:
+        missing = (error.name or getattr(error.__cause__, "name", None) or "").partition(".")[0]
+        if missing not in _EXTRAS:
+            raise
+        remedy = f"in the checkout, pip install '.[{_EXTRAS[missing]}]'"
+        return _fail(program, f"this needs {missing}: {remedy}")
     except KeyboardInterrupt:
         return _fail(program, "interrupted", status=130)
     return 0

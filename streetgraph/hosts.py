@@ -59,6 +59,8 @@ def gather_rows(own: Any, count: int) -> Any:
     import numpy as np
     from jax.experimental import multihost_utils
 
+    if jax.process_count() == 1:
+        return own
     share = -(-count // jax.process_count())
 
     def gather(rows: np.ndarray) -> np.ndarray:

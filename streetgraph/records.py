@@ -1,14 +1,17 @@
-"""What every TFDS builder here shares: ArrayRecords, names that never go stale, and lookup."""
+"""What every TFDS builder here shares: ArrayRecords, Beam, names that never go stale, lookup."""
 
 import contextlib
 import hashlib
 import io
+import itertools
 import json
 import os
+import shlex
 import sys
-from collections.abc import Iterable, Mapping
+import tempfile
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import tensorflow_datasets as tfds
 from etils import epath
@@ -17,6 +20,7 @@ from tensorflow_datasets.core.utils import shard_utils
 from streetgraph.atomic import write_atomically
 from streetgraph.errors import UserError
 
+Examples = Iterable[tuple[Any, dict[str, Any]]]
 FILE_FORMAT = "array_record"
 _LAST_PREPARED = "last_prepared.txt"
 
@@ -35,6 +39,49 @@ class _WithSmallShards(tfds.download.DownloadConfig):
         return SmallShards()
 
 
+class _UploadingWriter(tfds.core.writer.ExampleWriter):
+    """ArrayRecord reads from a bucket but cannot write to one, so each shard is made locally."""
+
+    def write(self, path: epath.PathLike, examples: Iterable[Any]) -> Any:
+        if "://" not in os.fspath(path):
+            return super().write(path, examples)
+        with tempfile.TemporaryDirectory() as folder:
+            shard = Path(folder, "shard")
+            positions = super().write(shard, examples)
+            epath.Path(path).write_bytes(shard.read_bytes())
+        return positions
+
+
+class Builder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+    """Writes in this process, or on Apache Beam if it is given pipeline options."""
+
+    VERSION = tfds.core.Version("1.0.0")
+    RELEASE_NOTES: ClassVar = {"1.0.0": "First format."}
+
+    def __init__(self, *, file_format: str | None = None, **arguments: Any) -> None:
+        super().__init__(file_format=file_format or FILE_FORMAT, **arguments)
+
+    def _download_and_prepare(self, dl_manager: Any, download_config: Any) -> None:
+        self._on_beam = download_config.beam_options is not None
+        super()._download_and_prepare(dl_manager, download_config)
+
+    def _example_writer(self) -> _UploadingWriter:
+        return _UploadingWriter(self.info.file_format)
+
+    def _generate_examples(
+        self, examples_of: Callable[[Any], Examples], parts: Sequence[Any]
+    ) -> Any:
+        """One split from its independent `parts`. None if it is empty, which TFDS cannot write."""
+        examples = itertools.chain.from_iterable(map(examples_of, parts))
+        if (first := next(examples, None)) is None:
+            return None
+        if not self._on_beam:
+            return itertools.chain([first], examples)
+        import apache_beam as beam
+
+        return beam.Create(parts) | beam.FlatMap(examples_of)
+
+
 def digest(files: Iterable[str | os.PathLike[str]], options: Mapping[str, Any]) -> str:
     """A short hash of file contents and options. TFDS reuses records by config name alone."""
     total = hashlib.sha256(json.dumps(options, sort_keys=True).encode())
@@ -44,15 +91,32 @@ def digest(files: Iterable[str | os.PathLike[str]], options: Mapping[str, Any]) 
     return total.hexdigest()[:12]
 
 
-def prepare(builder: tfds.core.DatasetBuilder, data_dir: epath.PathLike) -> str:
-    """Writes the records unless they exist, marks them as last prepared and returns their name."""
+def prepare(builder: Builder, data_dir: epath.PathLike, beam: str | None = None) -> str:
+    """Writes the records unless they exist, marks them as last prepared and returns their name.
+
+    `beam` holds Apache Beam's pipeline options as on a command line.
+    """
+    config = _WithSmallShards(beam_options=_beam_options(beam) if beam else None)
     if not sys.stderr.isatty():
         tfds.disable_progress_bar()
     with contextlib.redirect_stdout(io.StringIO()):  # TFDS prints notices about downloading.
-        builder.download_and_prepare(download_config=_WithSmallShards())
+        builder.download_and_prepare(download_config=config)
     name = f"{builder.name}/{builder.builder_config.name}"
     write_atomically(epath.Path(data_dir, builder.name, _LAST_PREPARED), name.encode())
     return name
+
+
+def _beam_options(text: str) -> Any:
+    from apache_beam.options import pipeline_options
+
+    try:
+        options = pipeline_options.PipelineOptions(shlex.split(text))
+    except ValueError as error:
+        raise UserError(f"--beam cannot be read ({error}): quote it as a shell would") from error
+    # Without one, Beam downloads a program to run the pipeline.
+    if not options.view_as(pipeline_options.StandardOptions).runner:
+        raise UserError('--beam must name a runner, as in --beam="--runner=DataflowRunner ..."')
+    return options
 
 
 def last_prepared(data_dir: epath.PathLike, builder_name: str) -> str | None:

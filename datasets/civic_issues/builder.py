@@ -2,23 +2,27 @@
 
 import dataclasses
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, ClassVar
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import tensorflow_datasets as tfds
 from etils import epath
 
+from civic_jax.annotations.reading import ReadingOptions, read_labelled_photos
 from civic_jax.annotations.records import LabelledPhoto
-from civic_jax.annotations.splits import assign_splits, keep_together
+from civic_jax.annotations.splits import ROAD_SECTION, assign_splits, keep_together, split_photos
 from civic_jax.photos.reading import jpeg_bytes, open_named_photo
 from civic_jax.scene_graphs.graph import SceneGraph
-from civic_jax.triples.files import TripleRecord
+from civic_jax.scene_graphs.reading import read_scene_graphs
+from civic_jax.triples.files import TripleRecord, read_triples
 from streetgraph import records
 from streetgraph.atomic import write_atomically
+from streetgraph.batching import in_groups
 from streetgraph.errors import UserError
 
 Example = dict[str, Any]
+_ROWS_PER_PART = 64
 
 
 @dataclasses.dataclass(eq=False, kw_only=True)
@@ -79,6 +83,25 @@ def scene_graphs_config(graphs: Sequence[SceneGraph]) -> CivicIssuesConfig:
     return _config("scene_graphs", list(zip(splits, examples, strict=True)))
 
 
+def read_config(
+    kind: str,
+    sources: Sequence[str],
+    options: ReadingOptions | None = None,
+    group_by: str | None = None,
+    photos: str | None = None,
+) -> CivicIssuesConfig:
+    """From files. `options` and `group_by` apply to boxes, and `photos` to scene graphs."""
+    if kind == "triples":
+        return triples_config([one for path in sources for one in read_triples(path)])
+    if kind == "scene_graphs":
+        graphs = [one for path in sources for one in read_scene_graphs(path, photos)]
+        return scene_graphs_config(graphs)
+    if kind != "boxes":
+        raise UserError(f"no kind {kind!r}: choose from boxes, triples, scene_graphs")
+    labelled = read_labelled_photos(sources, options or ReadingOptions())
+    return boxes_config(split_photos(labelled, ROAD_SECTION if group_by is None else group_by))
+
+
 def _config(kind: str, examples: Sequence[tuple[str, Example]]) -> CivicIssuesConfig:
     """Names the config after all that it holds, since TFDS reuses records by name alone."""
     digest = hashlib.sha256()
@@ -110,34 +133,36 @@ def _features(kind: str) -> tfds.features.FeaturesDict:
     return features.FeaturesDict({"photo": photo, **fields[kind]})
 
 
-class CivicIssues(tfds.core.GeneratorBasedBuilder):
+class CivicIssues(records.Builder):
     """Civic issue photos with boxes, triples mined from complaints, or source scene graphs."""
 
-    VERSION = tfds.core.Version("1.0.0")
-    RELEASE_NOTES: ClassVar = {"1.0.0": "First format."}
-
-    def __init__(self, *, file_format: str | None = None, **arguments: Any) -> None:
+    def __init__(
+        self, *, sources: str | None = None, kind: str = "boxes", **arguments: Any
+    ) -> None:
+        """`sources` and `kind` stand in for a config, as `tfds build` can pass only text."""
+        if sources:
+            arguments["config"] = read_config(kind, sources.split("+"))
         if arguments.get("config") is None:
             raise UserError(
                 "civic_issues needs a config from civic_issues.builder, or the full name that "
                 "`civic prepare` printed"
             )
-        super().__init__(file_format=file_format or records.FILE_FORMAT, **arguments)
+        super().__init__(**arguments)
 
     def _info(self) -> tfds.core.DatasetInfo:
         features = _features(self.builder_config.kind)
         return tfds.core.DatasetInfo(builder=self, description=self.__doc__, features=features)
 
-    def _split_generators(self, dl_manager: Any) -> dict[str, Iterator[tuple[int, Example]]]:
-        return {split: self._generate_examples(split) for split in self.builder_config.examples}
+    def _split_generators(self, dl_manager: Any) -> dict[str, Any]:
+        return {
+            split: self._generate_examples(iter, list(in_groups(enumerate(rows), _ROWS_PER_PART)))
+            for split, rows in self.builder_config.examples.items()
+        }
 
-    def _generate_examples(self, split: str) -> Iterator[tuple[int, Example]]:
-        return enumerate(self.builder_config.examples[split])
 
-
-def prepare(config: CivicIssuesConfig, data_dir: epath.PathLike) -> str:
+def prepare(config: CivicIssuesConfig, data_dir: epath.PathLike, beam: str | None = None) -> str:
     """Writes the records, marks them as the last prepared of their kind and returns their name."""
-    name = records.prepare(CivicIssues(config=config, data_dir=data_dir), data_dir)
+    name = records.prepare(CivicIssues(config=config, data_dir=data_dir), data_dir, beam)
     write_atomically(last_prepared_marker(data_dir, config.kind), name.encode())
     return name
 

@@ -1,11 +1,11 @@
 """Writes road tiles as sharded ArrayRecords."""
 
 import dataclasses
+import functools
 import io
-import itertools
 import os
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -66,19 +66,21 @@ def make_config(
     )
 
 
-class RoadTiles(tfds.core.GeneratorBasedBuilder):
+class RoadTiles(records.Builder):
     """Road networks cut into tiles, each with its image, whole graph and position."""
 
-    VERSION = tfds.core.Version("1.0.0")
-    RELEASE_NOTES: ClassVar = {"1.0.0": "First format."}
-
-    def __init__(self, *, file_format: str | None = None, **arguments: Any) -> None:
+    def __init__(
+        self, *, sources: str | None = None, tiles: str = "paper", **arguments: Any
+    ) -> None:
+        """`sources` and `tiles` stand in for a config, as `tfds build` can pass only text."""
+        if sources:
+            arguments["config"] = make_config(sources.split("+"), tiles)
         if arguments.get("config") is None:
             raise UserError(
                 "road_tiles needs config=road_tiles.make_config(files), or the full name that "
                 "`ggt prepare` printed"
             )
-        super().__init__(file_format=file_format or records.FILE_FORMAT, **arguments)
+        super().__init__(**arguments)
 
     def _info(self) -> tfds.core.DatasetInfo:
         features = tfds.features
@@ -98,30 +100,27 @@ class RoadTiles(tfds.core.GeneratorBasedBuilder):
             metadata=tfds.core.MetadataDict(spec=dataclasses.asdict(self.builder_config.spec)),
         )
 
-    def _split_generators(self, dl_manager: Any) -> dict[str, Iterator[Example]]:
+    def _split_generators(self, dl_manager: Any) -> dict[str, Any]:
         config = self.builder_config
         if isinstance(config, official.OfficialConfig):
             archive = official.find_archive(config.source, self.data_dir_root, dl_manager)
-            read = official.read_archive(archive, config.spec)
-            return {split: _official_examples(tiles) for split, tiles in read.items()}
+            return {
+                split: self._generate_examples(_official_examples, [tiles])
+                for split, tiles in official.read_archive(archive, config.spec).items()
+            }
         regions = load_regions(config.sources, config.spec, config.road_classes, config.layer)
         chunks = [chunk for region in regions for chunk in make_chunks(region, config.spec)]
-        splits: dict[str, Iterator[Example]] = {}
+        splits = {}
         for split in SPLITS:
-            examples = self._generate_examples(chunks, split)
-            # TFDS cannot write a split with no records.
-            if first := next(examples, None):
-                splits[split] = itertools.chain([first], examples)
+            examples_of = functools.partial(chunk_examples, split=split)
+            if (examples := self._generate_examples(examples_of, chunks)) is not None:
+                splits[split] = examples
         if not splits:
             raise UserError(
                 f"no tile of {', '.join(config.sources)} has {config.spec.min_nodes} to "
                 f"{config.spec.max_nodes} nodes: give a larger area, or try --tiles=metric"
             )
         return splits
-
-    def _generate_examples(self, chunks: Sequence[Chunk], split: str) -> Iterator[Example]:
-        for chunk in chunks:
-            yield from chunk_examples(chunk, split)
 
 
 def chunk_examples(chunk: Chunk, split: str) -> Iterator[Example]:

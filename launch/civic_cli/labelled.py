@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from absl import flags
 
 if TYPE_CHECKING:
+    from civic_jax.annotations.reading import ReadingOptions
     from civic_jax.annotations.records import LabelledPhoto
 
 
@@ -21,11 +22,14 @@ def define_flags(values: flags.FlagValues) -> None:
     )
 
 
-def read(
-    values: flags.FlagValues, paths: Sequence[str], without_photos: bool = False
-) -> list["LabelledPhoto"]:
+def options(values: flags.FlagValues, without_photos: bool = False) -> "ReadingOptions":
     from civic_jax.annotations.classes import parse_class_map
-    from civic_jax.annotations.reading import ReadingOptions, read_labelled_photos
+    from civic_jax.annotations.reading import ReadingOptions
 
-    options = ReadingOptions(parse_class_map(values.class_map), values.photo_level, without_photos)
-    return read_labelled_photos(paths, options)
+    return ReadingOptions(parse_class_map(values.class_map), values.photo_level, without_photos)
+
+
+def read(values: flags.FlagValues, paths: Sequence[str]) -> list["LabelledPhoto"]:
+    from civic_jax.annotations.reading import read_labelled_photos
+
+    return read_labelled_photos(paths, options(values))

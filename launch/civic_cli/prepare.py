@@ -10,15 +10,11 @@ example: civic prepare my_photos --data_dir=data --class_map=trash_bag=garbage
 
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from absl import flags
 
 from civic_cli import labelled
 from streetgraph.errors import UserError
-
-if TYPE_CHECKING:
-    from civic_issues.builder import CivicIssuesConfig
 
 FLAGS = flags.FlagValues()
 flags.DEFINE_string("data_dir", None, "Where to write.", required=True, flag_values=FLAGS)
@@ -41,18 +37,22 @@ flags.DEFINE_bool(
     "without_photos", False, "Keep the boxes of photos that are not on disk.", flag_values=FLAGS
 )
 flags.DEFINE_string("photos", None, "The folder of the scene graphs' photos.", flag_values=FLAGS)
+flags.DEFINE_string(
+    "beam", None, 'Build on Apache Beam with these options: "--runner=...".', flag_values=FLAGS
+)
 
 
 def run(arguments: list[str]) -> None:
     if not arguments:
         raise UserError("no sources: name labelled photos, triples or scene graphs")
-    from civic_issues.builder import prepare
+    from civic_issues.builder import prepare, read_config
 
     kinds = {FLAGS.kind or _kind(Path(source)) for source in arguments}
     if len(kinds) > 1:
         raise UserError(f"the sources hold {' and '.join(sorted(kinds))}: prepare each kind alone")
-    config = _config(kinds.pop(), arguments)
-    name = prepare(config, FLAGS.data_dir)
+    options = labelled.options(FLAGS, FLAGS.without_photos)
+    config = read_config(kinds.pop(), arguments, options, FLAGS.group_by, FLAGS.photos)
+    name = prepare(config, FLAGS.data_dir, FLAGS.beam)
     sizes = ", ".join(f"{len(rows)} {split}" for split, rows in config.examples.items())
     logging.getLogger("civic_issues").info("%s", sizes)
     print(name)
@@ -64,19 +64,3 @@ def _kind(source: Path) -> str:
     if holds_scene_graphs(source):
         return "scene_graphs"
     return "triples" if source.suffix.lower() in (".jsonl", ".ndjson") else "boxes"
-
-
-def _config(kind: str, sources: list[str]) -> "CivicIssuesConfig":
-    from civic_issues import builder
-    from civic_jax.annotations.splits import ROAD_SECTION, split_photos
-    from civic_jax.scene_graphs.reading import read_scene_graphs
-    from civic_jax.triples.files import read_triples
-
-    if kind == "triples":
-        return builder.triples_config([one for path in sources for one in read_triples(path)])
-    if kind == "scene_graphs":
-        graphs = [one for path in sources for one in read_scene_graphs(path, FLAGS.photos)]
-        return builder.scene_graphs_config(graphs)
-    photos = labelled.read(FLAGS, sources, FLAGS.without_photos)
-    group_by = ROAD_SECTION if FLAGS.group_by is None else FLAGS.group_by
-    return builder.boxes_config(split_photos(photos, group_by))

@@ -10,6 +10,7 @@ example: civic train --model=owl_heads --data_dir=data --workdir=runs/mine
 from absl import flags
 
 from civic_cli import train_motifnet, train_owl_heads
+from streetgraph import hosts
 from streetgraph.errors import UserError
 
 _MODELS = {"owl_heads": train_owl_heads, "motifnet": train_motifnet}
@@ -29,6 +30,7 @@ flags.DEFINE_float(
     "learning_rate", None, "By default, the model's.", lower_bound=1e-12, flag_values=FLAGS
 )
 flags.DEFINE_integer("seed", 0, "Seeds weights and batches.", lower_bound=0, flag_values=FLAGS)
+hosts.define_flags(FLAGS)
 for _model in _MODELS.values():
     _model.define_flags(FLAGS)
 
@@ -36,4 +38,5 @@ for _model in _MODELS.values():
 def run(arguments: list[str]) -> None:
     if arguments:
         raise UserError(f"unexpected {arguments[0]}: `civic prepare` it, then give its --data_dir")
+    hosts.join(FLAGS.coordinator, FLAGS.hosts, FLAGS.host)
     _MODELS[FLAGS.model].run(FLAGS)

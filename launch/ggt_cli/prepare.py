@@ -27,6 +27,9 @@ flags.DEFINE_integer(
     flag_values=FLAGS,
 )
 flags.DEFINE_string("export", None, "Also write the graphs to this .npz file.", flag_values=FLAGS)
+flags.DEFINE_string(
+    "beam", None, 'Build on Apache Beam with these options: "--runner=...".', flag_values=FLAGS
+)
 
 
 def run(arguments: list[str]) -> None:
@@ -45,7 +48,7 @@ def run(arguments: list[str]) -> None:
         arguments, FLAGS.tiles, FLAGS.road_classes, FLAGS.layer, FLAGS.translations
     )
     builder = road_tiles.RoadTiles(data_dir=FLAGS.data_dir, config=config)
-    name = records.prepare(builder, FLAGS.data_dir)
+    name = records.prepare(builder, FLAGS.data_dir, FLAGS.beam)
     sizes = (f"{split} {info.num_examples:,}" for split, info in builder.info.splits.items())
     logging.getLogger("road_tiles").info("tiles: %s", ", ".join(sizes))
     if FLAGS.export:

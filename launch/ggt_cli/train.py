@@ -13,6 +13,7 @@ from absl import flags
 
 from ggt_cli import options
 from ggt_jax.training.recipe import OPTIMIZERS, SCHEDULES, Recipe
+from streetgraph import hosts
 
 FLAGS = flags.FlagValues()
 _PAPER = Recipe()
@@ -36,6 +37,7 @@ flags.DEFINE_bool("damage", _PAPER.damage, "Draw roads at any width, with flaws.
 flags.DEFINE_integer(
     "validation_tiles", _PAPER.validation_tiles, "Tiles in a validation.", lower_bound=1, **_ON
 )
+hosts.define_flags(FLAGS)
 options.define_json(FLAGS)
 
 
@@ -46,6 +48,7 @@ def recipe() -> Recipe:
 
 def run(arguments: list[str]) -> None:
     options.refuse_arguments(arguments)
+    hosts.join(FLAGS.coordinator, FLAGS.hosts, FLAGS.host)
 
     from ggt_jax.training.task import train
 
