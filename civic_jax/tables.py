@@ -97,7 +97,9 @@ class _Table:
             for line in list(rows)[: _MOST_TITLE_ROWS + 1]
         }
         accepted = [line for line in names if is_header(names[line])]
-        header = accepted[0] if accepted else max(names, key=lambda n: sum(map(bool, names[n])))
+        # A row that labels groups of columns can stand over the header, and has fewer names.
+        choices = [line for line in accepted if line <= accepted[0] + 1] or list(names)
+        header = max(choices, key=lambda line: len(set(names[line]) - {""}))
         self.recognised = bool(accepted)
         self.columns = names[header]
         self.body = {

@@ -3,7 +3,7 @@
 import collections
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from civic_jax.annotations.locating import PhotoIndex
 from civic_jax.annotations.records import Annotation, Box, Skipped
@@ -14,30 +14,37 @@ from streetgraph.errors import UserError
 _RELEASE_LONGEST_SIDE = 1024
 
 
-def is_coco(file: Path) -> bool:
-    content = read_json(file)
-    return isinstance(content, dict) and {"images", "annotations"} <= content.keys()
+class CocoFile(NamedTuple):
+    path: Path
+    content: dict[str, Any]
 
 
-def read_coco(file: Path, photos: PhotoIndex, skipped: Skipped) -> Iterator[Annotation]:
+def open_coco(path: Path) -> CocoFile | None:
+    """None for a JSON file of another kind."""
+    content = read_json(path)
+    is_coco = isinstance(content, dict) and {"images", "annotations"} <= content.keys()
+    return CocoFile(path, content) if is_coco else None
+
+
+def read_coco(file: CocoFile, photos: PhotoIndex, skipped: Skipped) -> Iterator[Annotation]:
     """One annotation for each image."""
     try:
-        yield from _annotations(read_json(file), file, photos, skipped)
+        yield from _annotations(file.content, file.path, photos, skipped)
     except (KeyError, TypeError, ValueError) as error:
         raise UserError(
-            f"{file} is not COCO ({error!r}): it needs categories, images with a file_name, and "
-            "annotations with a bbox of four numbers"
+            f"{file.path} is not COCO ({error!r}): it needs categories, images with a file_name, "
+            "and annotations with a bbox of four numbers"
         ) from error
 
 
 def _annotations(
     content: dict[str, Any], file: Path, photos: PhotoIndex, skipped: Skipped
 ) -> Iterator[Annotation]:
-    names = {str(category["id"]): category["name"] for category in content["categories"]}
+    names = {str(category["id"]): str(category["name"] or "") for category in content["categories"]}
     is_release = names.get("1") == "__background__" and names.get("152") == "crack"
     objects: dict[str, list[tuple[str, Box | None]]] = collections.defaultdict(list)
     for one in content["annotations"]:
-        left, top, width, height = map(float, one["bbox"])
+        left, top, width, height = map(float, one["bbox"] or [0] * 4)
         box = (left, top, left + width, top + height)
         objects[str(one["image_id"])].append((names[str(one["category_id"])], box))
     # The release lists Visual Genome's 150 classes too, and labels none of them.

@@ -3,11 +3,12 @@
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from civic_jax.annotations import coco, table, voc, yolo
 from civic_jax.annotations.locating import PhotoIndex
 from civic_jax.annotations.records import SPLITS, Annotation, Skipped
+from civic_jax.photos.finding import files_under, is_photo
 from streetgraph.errors import UserError
 
 _ANNOTATION_FOLDERS = ("annotations", "labels")
@@ -47,8 +48,8 @@ def _annotated(path: Path) -> list[Source]:
         return [Source(folder.resolve().name, folder, read)]
     nested = [source for child in children if child.is_dir() for source in _annotated(child)]
     # The train and test folders of one export are one source.
-    whole = {"name": folder.resolve().name, "folder": folder}
-    return [Source(**{**x._asdict(), **whole}) if x.name in _SPLIT_FOLDERS else x for x in nested]
+    whole: dict[str, Any] = {"name": folder.resolve().name, "folder": folder}
+    return [x._replace(**whole) if x.name.lower() in _SPLIT_FOLDERS else x for x in nested]
 
 
 def _children(folder: Path) -> list[Path]:
@@ -57,32 +58,51 @@ def _children(folder: Path) -> list[Path]:
 
 def _reader(files: list[Path], folder: Path) -> Callable[[Skipped], Iterable[Annotation]] | None:
     def ending(*suffixes: str) -> list[Path]:
-        return [file for file in files if file.suffix.lower() in suffixes]
+        return [file for file in files if file.suffix.lower() in suffixes and file not in empty]
 
-    def each(read: Callable[..., Iterable[Annotation]], chosen: list[Path], *more: Skipped) -> list:
-        photos = PhotoIndex(folder)
-        return [annotation for file in chosen for annotation in read(file, photos, *more)]
+    def each(read: Callable[..., Iterable[Annotation]], inputs: Iterable) -> Callable:
+        def read_all(skipped: Skipped) -> list[Annotation]:
+            photos = PhotoIndex(folder)
+            annotations = [one for part in inputs for one in read(part, photos, skipped)]
+            skipped["empty label files"] += len(empty)
+            skipped["photos without labels"] += len(
+                {*photos.photos} - {x.file for x in annotations}
+            )
+            return annotations
 
-    if jsons := [file for file in ending(".json") if coco.is_coco(file)]:
-        return lambda skipped: each(coco.read_coco, jsons, skipped)
-    if names := ending(".yaml", ".yml") or [file for file in files if file.name in yolo.NAME_LISTS]:
-        return lambda skipped: each(yolo.read_yolo, names[:1], skipped)
+        return read_all
+
+    empty = {file for file in files if _is_empty(file)}
+    if cocos := list(filter(None, map(coco.open_coco, ending(".json")))):
+        return each(coco.read_coco, cocos)
+    if names := yolo.names_file(files):
+        return each(yolo.read_yolo, [names])
     if xmls := ending(".xml"):
-        return lambda _: voc.read_voc(xmls, PhotoIndex(folder))
+        return each(lambda chosen, photos, _: voc.read_voc(chosen, photos), [xmls])
     if tables := ending(*table.TABLE_SUFFIXES):
-        return lambda _: each(table.read_box_table, tables)
+        return each(lambda file, photos, _: table.read_box_table(file, photos), tables)
     return None
+
+
+def _is_empty(file: Path) -> bool:
+    """Not YOLO's text files: there, an empty one means that the photo shows nothing."""
+    holds_labels = file.suffix.lower() in (".json", ".xml", *table.TABLE_SUFFIXES)
+    return holds_labels and file.stat().st_size <= len("\ufeff\r\n".encode())
 
 
 def _by_folder(folder: Path, skipped: Skipped) -> Iterator[Annotation]:
     categories = {}
-    for photo in PhotoIndex(folder).photos:
-        parents = [x for x in photo.relative_to(folder).parts[:-1] if x not in _SPLIT_FOLDERS]
-        if parents:
+    for photo in files_under(folder):
+        parents = [
+            x for x in photo.relative_to(folder).parts[:-1] if x.lower() not in _SPLIT_FOLDERS
+        ]
+        if not is_photo(photo):
+            skipped["files that are not photos"] += 1
+        elif parents:
             categories[photo] = parents[0]
         else:
             skipped["photos outside a category's folder"] += 1
-    if "images" in categories.values():
+    if "images" in map(str.lower, categories.values()):
         raise UserError(
             f"{folder} has an images folder but no labels that can be read: for YOLO, add a "
             "data.yaml with a line like `names: [pothole]`"

@@ -64,6 +64,10 @@ def read_labelled_photos(
 def _record(
     annotation: Annotation, source: Source, options: ReadingOptions, skipped: Skipped
 ) -> LabelledPhoto | None:
+    if not all(written.strip() for written, _ in annotation.objects):
+        # Without that box, the photo would teach that there is nothing there.
+        skipped["photos with a box that has no class"] += 1
+        return None
     loaded = _load(annotation, options, skipped)
     if loaded is None:
         return None
@@ -71,7 +75,6 @@ def _record(
     present = set()
     kept: dict[tuple[str, tuple[float, ...]], None] = {}
     for written, box in annotation.objects:
-        skipped["boxes without a class"] += not written.strip()
         if not (label := map_class(written, options.class_map)):
             continue
         present.add(label)

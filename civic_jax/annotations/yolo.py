@@ -1,37 +1,53 @@
 """YOLO text labels, as boxes or polygons, with class names in data.yaml or classes.txt."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import yaml
 
 from civic_jax.annotations.locating import PhotoIndex
 from civic_jax.annotations.records import Annotation, Box, Skipped
+from civic_jax.photos.finding import files_under
 from civic_jax.tables import read_text
 from streetgraph.errors import UserError
 
-NAME_LISTS = ("classes.txt", "obj.names")
+_NAME_LISTS = ("classes.txt", "obj.names")
+
+
+def names_file(files: Sequence[Path]) -> Path | None:
+    """The one that names the classes. A training run leaves other YAML files beside it."""
+    yamls = [file for file in files if file.suffix.lower() in (".yaml", ".yml")]
+    naming = [file for file in yamls if "names" in read_text(file)]
+    lists = [file for file in files if file.name.lower() in _NAME_LISTS]
+    return next(iter(naming + lists + yamls), None)
 
 
 def read_yolo(file: Path, photos: PhotoIndex, skipped: Skipped) -> Iterator[Annotation]:
     """One annotation for each photo. As in YOLO, a photo without a label file shows nothing."""
+
+    def key(path: Path) -> tuple[str, ...]:
+        return tuple(map(str.lower, path.relative_to(photos.folder).with_suffix("").parts))
+
     names = _class_names(file)
-    labels = {path.with_suffix(""): path for path in photos.folder.rglob("*.[tT][xX][tT]")}
+    texts = (x for x in files_under(photos.folder) if x.suffix.lower() == ".txt" and x != file)
+    labels = {key(path): path for path in texts}
+    unused, label_folders = set(labels), set()
     for photo in photos.photos:
-        parts = photo.relative_to(photos.folder).with_suffix("").parts
-        mirrored = ["labels" if part.lower() == "images" else part for part in parts]
-        label_file = labels.pop(photos.folder.joinpath(*mirrored), None)
-        label_file = label_file or labels.pop(photo.with_suffix(""), None)
-        if label_file is None:
+        mirrored = tuple("labels" if part == "images" else part for part in key(photo))
+        found = mirrored if mirrored in labels else key(photo)
+        unused.discard(found)
+        label_folders |= {mirrored[:-1], found[:-1]}
+        if found not in labels:
             skipped["label files missing (their photos count as showing nothing)"] += 1
-        objects = list(_objects(label_file, names)) if label_file else []
+        objects = list(_objects(labels[found], names)) if found in labels else []
         yield Annotation(photo, objects, (1, 1), frozenset(names.values()))
-    orphans = (path for path in labels.values() if "labels" in path.parts[-3:] and path != file)
-    skipped["label files without a photo"] += sum(1 for _ in orphans)
+    skipped["label files without a photo"] += sum(
+        one[:-1] in label_folders or "labels" in one[:-1] for one in unused
+    )
 
 
 def _class_names(file: Path) -> dict[int, str]:
-    if file.name in NAME_LISTS:
+    if file.name.lower() in _NAME_LISTS:
         return dict(enumerate(filter(str.strip, read_text(file).splitlines())))
     try:
         names = yaml.safe_load(read_text(file))["names"]

@@ -12,7 +12,7 @@ def read(path):
 
 
 @pytest.mark.parametrize("separator", [",", ";", "\t"])
-@pytest.mark.parametrize("title", ["", "Export of May, 2021\n\n"])
+@pytest.mark.parametrize("title", ["", "Export of May, 2021\n\n", "Public text\n"])
 def test_separators_titles_and_blank_rows_give_the_same_cells(tmp_path, separator, title):
     body = pd.DataFrame(ROWS, columns=["ID", "Public_Text"]).to_csv(sep=separator, index=False)
     file = tmp_path / "table.csv"

@@ -87,11 +87,35 @@ def test_skipped_items_are_counted_and_classes_are_mapped(tmp_path, caplog):
     assert "1 boxes that are empty or off the photo, 1 missing photos" in caplog.text
 
 
+YOLO_LINE = "0 .35 .35 .5 .5"
+NO_BOX = {**COCO["annotations"][0], "bbox": []}
+
+
+@pytest.mark.parametrize(
+    ("files", "count"),
+    [
+        ({"Classes.TXT": "pothole", "Labels/A.TXT": YOLO_LINE, "Labels/z.txt": ""}, "without a ph"),
+        ({"args.yaml": "lr: 1", "d.yaml": "names: [pothole]", "labels/a.txt": YOLO_LINE}, "label"),
+        ({"a.XML": VOC, "b.xml": ""}, "1 empty label files, 1 photos without labels"),
+        ({"a.json": json.dumps(COCO), "val.json": "\n"}, "1 empty label files"),
+        ({"a.json": json.dumps({**COCO, "annotations": [NO_BOX, *COCO["annotations"]]})}, "empty"),
+        ({"a.csv": CSV + "a,pothole,20,10,120,60\nb,,1,1,9,9"}, "a box that has no class"),
+    ],
+)
+def test_an_untidy_set_is_read_and_what_is_left_out_is_counted(tmp_path, caplog, files, count):
+    paths = write(tmp_path, files)
+    Image.new("RGB", (9, 9)).save(next(tmp_path.rglob("a.[jJ][pP]*")).with_name("b.PNG"))
+    with caplog.at_level(logging.INFO):
+        (photo,) = [one for one in read_labelled_photos(paths) if one.present]
+    np.testing.assert_allclose(photo.boxes, [[0.1, 0.1, 0.6, 0.6]], atol=1e-6)
+    assert count in caplog.text
+
+
 def test_folders_are_categories(tmp_path):
-    for shade, name in enumerate(["train/Fallen_Tree/a.png", "test/clean/b.png"]):
+    for shade, name in enumerate(["Train/Fallen_Tree/a.png", "test/clean/b.png"]):
         (tmp_path / name).parent.mkdir(parents=True)
         Image.new("L", (8, 8), shade).save(tmp_path / name)
-    clean, tree = read_labelled_photos([tmp_path])
+    tree, clean = read_labelled_photos([tmp_path])
     assert (clean.present, tree.present, tree.labels) == (set(), {"fallen tree"}, ())
     assert clean.labelled_classes == {"fallen tree"}
 
