@@ -24,7 +24,7 @@ from ggt_jax.models.paper.sequential import (
     decoder_inputs,
 )
 from streetgraph import mesh
-from streetgraph.layers import Dense
+from streetgraph.layers import Dense, add_and_norm
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,8 +62,8 @@ class DecoderBlock(nn.Module):
         attend = attention.CausalSelfAttention(config.heads, config.dtype, scale, name="attention")
         feed = attention.FeedForward(config.feed_forward, config.dtype, scale, name="feed_forward")
         update, cache = attend(hidden, cache, position, visible)
-        hidden = nn.LayerNorm(name="attention_norm")(hidden + update)
-        return nn.LayerNorm(name="feed_forward_norm")(hidden + feed(hidden)), cache
+        hidden = add_and_norm(hidden, update, config.dtype, "attention_norm")
+        return add_and_norm(hidden, feed(hidden), config.dtype, "feed_forward_norm"), cache
 
 
 class GgtWithoutContextAttention(SequenceModel):
