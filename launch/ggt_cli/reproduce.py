@@ -68,7 +68,8 @@ def run(arguments: list[str]) -> None:
 
 def _check_flags(overrides: list[str]) -> None:
     for name, known in (("models", MODELS), ("pretraining", PRETRAINING)):
-        if not FLAGS[name].value or not set(FLAGS[name].value) <= set(known):
+        chosen = set(getattr(FLAGS, name))
+        if not chosen or not chosen <= set(known):
             raise UserError(f"--{name} must list some of {', '.join(known)}")
     if not FLAGS.seeds or not all(seed.isdecimal() for seed in FLAGS.seeds):
         raise UserError("--seeds must list whole numbers, such as 0,1,2")

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Array, Float
 from matplotlib.figure import Figure
 
 from ggt_jax.graphs import TileGraphs
@@ -28,9 +28,9 @@ class Attention(NamedTuple):
     """A GGT's attention under teacher forcing on `graphs`, which are in canonical order."""
 
     graphs: TileGraphs
-    images: Float[np.ndarray, "tiles size size"]
-    weights: Float[np.ndarray, "tiles blocks heads steps steps"]
-    masks: Float[np.ndarray, "tiles steps 900"]
+    images: Float[Array, "tiles size size"]
+    weights: Float[Array, "tiles blocks heads steps steps"]
+    masks: Float[Array, "tiles steps 900"]
 
 
 @functools.partial(jax.jit, static_argnums=0)

@@ -37,7 +37,7 @@ def draw_graph(
     """One graph that lies within ±`reach`, with its nodes in red as in the paper."""
     nodes = graph.nodes[: graph.node_count]
     axes.add_collection(LineCollection([*nodes[np.argwhere(np.tril(graph.links))]], color=colour))
-    axes.scatter(*nodes.T, s=9, color="red", zorder=3)
+    axes.scatter(nodes[:, 0], nodes[:, 1], s=9, color="red", zorder=3)
     for number, node in enumerate(nodes if numbered else ()):
         axes.annotate(str(number), node, (2, 2), textcoords="offset points", fontsize=8)
     axes.set(xlim=(-reach - 0.12, reach + 0.12), ylim=(-reach - 0.12, reach + 0.12))
