@@ -89,7 +89,7 @@ class TorchGgt(nn.Module):
         features = self.encoder(images[:, None])
         return self._predict(features, self.from_image(features), rows, 0, self.steps, None)
 
-    @torch.inference_mode()
+    @torch.no_grad()
     def decode(self, images: Tensor, cached: bool) -> Tensor:
         """Greedy rows. Without a cache, each step runs the whole prefix again."""
         config, features = self.config, self.encoder(images[:, None])
@@ -105,6 +105,18 @@ class TorchGgt(nn.Module):
             rows[:, step, -2:] = positions[:, -1]
         return rows
 
+    def inputs(
+        self, features: Tensor, image_part: Tensor, rows: Tensor, first: int, last: int
+    ) -> Tensor:
+        """Equation 3 and the embedding, for the steps from `first` up to `last`."""
+        is_before = rows.new_ones(self.steps, self.steps).tril(-1)[first:last, :, None]
+        histories = (rows[:, None] * is_before).flatten(2)
+        scores = self.scores((image_part[:, None] + self.from_history(histories)).relu())
+        conditioning = features[:, None] * scores.softmax(-1)
+        previous = functional.pad(rows, (0, 0, 1, 0))[:, first:last]
+        inputs = torch.cat([previous * math.sqrt(FEATURES / self.row), conditioning * FEATURES], -1)
+        return self.embed(inputs + self.encoding[first:last])
+
     def _predict(
         self,
         features: Tensor,
@@ -114,13 +126,7 @@ class TorchGgt(nn.Module):
         last: int,
         cache: Cache | None,
     ) -> tuple[Tensor, Tensor]:
-        is_before = rows.new_ones(self.steps, self.steps).tril(-1)[first:last, :, None]
-        histories = (rows[:, None] * is_before).flatten(2)
-        scores = self.scores((image_part[:, None] + self.from_history(histories)).relu())
-        conditioning = features[:, None] * scores.softmax(-1)
-        previous = functional.pad(rows, (0, 0, 1, 0))[:, first:last]
-        inputs = torch.cat([previous * math.sqrt(FEATURES / self.row), conditioning * FEATURES], -1)
-        hidden = self.embed(inputs + self.encoding[first:last])
+        hidden = self.inputs(features, image_part, rows, first, last)
         for index, block in enumerate(self.blocks):
             hidden = block(hidden, cache[index] if cache else None, first)
         return self.link_head(hidden), self.position_head(hidden).tanh()

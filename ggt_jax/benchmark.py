@@ -1,26 +1,23 @@
-"""Throughput of the full-size GGT and of StreetMover, through the code that the commands run."""
+"""The road models' work for benchmarks, through the code that the commands run."""
 
-import contextlib
 import functools
-import sys
-from collections.abc import Callable, Iterator
-from typing import Any
 
 import jax
 import numpy as np
 
 from ggt_jax.graphs import TileGraphs, stack_graphs
-from ggt_jax.metrics.streetmover import METHODS, streetmover
 from ggt_jax.models.base import TileModel
-from ggt_jax.models.catalogue import TileReader, build_model
+from ggt_jax.models.catalogue import TileReader
+from ggt_jax.models.decoding import decode
 from ggt_jax.tiles.rendering import render
 from ggt_jax.training.recipe import Recipe
 from ggt_jax.training.task import graph_batches, initial_variables, make_task
-from streetgraph.timing import measure
-from streetgraph.training.step import initial_state
-from streetgraph.training.stepping import take_steps
+from streetgraph.benchmarking import work
+from streetgraph.benchmarking.work import Work
+from streetgraph.layers import round_kernels
+from streetgraph.training.task import Task
 
-STEPS_PER_CALL = 2
+_PAPER_STEPS = 250_000
 
 
 def random_graphs(count: int, seed: int = 0) -> TileGraphs:
@@ -35,44 +32,29 @@ def random_graphs(count: int, seed: int = 0) -> TileGraphs:
     )
 
 
-@contextlib.contextmanager
-def training_call(
-    model: TileModel, graphs: TileGraphs, batch_size: int
-) -> Iterator[Callable[[], Any]]:
-    """A call that takes `STEPS_PER_CALL` steps, with shuffling, ordering and drawing included."""
-    task = make_task("ggt", model, Recipe(batch_size), 250_000, graphs)
+def cycled(graphs: TileGraphs, count: int) -> TileGraphs:
+    """`count` of the graphs, repeated if there are too few."""
+    return graphs.take(np.arange(count) % len(graphs.nodes))
+
+
+def paper_task(model: TileModel, graphs: TileGraphs) -> Task:
+    return make_task("benchmark", model, Recipe(), _PAPER_STEPS, graphs)
+
+
+def training_work(model: TileModel, graphs: TileGraphs, batch_size: int) -> Work:
+    """Steps of the paper's recipe, with shuffling, ordering and drawing included."""
     batches = graph_batches(model, graphs, batch_size, 0)
-    taken: Any = take_steps(task, initial_state(task, 0), batches, range(sys.maxsize), 0)
-    with contextlib.closing(taken):
-        yield lambda: [next(taken)[2] for _ in range(STEPS_PER_CALL)]
+    return work.training_work(paper_task(model, graphs), batches, "tiles")
 
 
-def decoding_call(model: TileModel, graphs: TileGraphs) -> Callable[[], Any]:
-    """A call that decodes one batch, all of its steps, from host images to host graphs."""
+def decoding_work(model: TileModel, graphs: TileGraphs, from_host: bool = True) -> Work:
+    """One batch with random weights, to graphs on the host. The images start there or not."""
     variables = jax.jit(initial_variables, static_argnums=0)(model, jax.random.key(0))
-    images = np.asarray(jax.jit(jax.vmap(render))(graphs))
-    return functools.partial(TileReader(model, variables, len(images)), images)
-
-
-def run_benchmark(
-    graphs: TileGraphs, batch_size: int, seconds: float, settings: dict[str, Any]
-) -> dict[str, Any]:
-    """Rates, each with the seconds of its first call. `settings` change the model's config."""
-    model = build_model("ggt", {"max_nodes": graphs.capacity, **settings})
-    batch = graphs.take(np.arange(batch_size) % len(graphs.nodes))
-    with training_call(model, graphs, batch_size) as call:
-        rates = {"train_tiles": measure(call, STEPS_PER_CALL * batch_size, seconds)}
-    rates["decode_tiles"] = measure(decoding_call(model, batch), batch_size, seconds)
-    others = batch.take(np.roll(np.arange(batch_size), 1))
-    for method in METHODS:
-        distances = functools.partial(streetmover, batch, others, method)
-        rates[f"streetmover_{method}_pairs"] = measure(distances, batch_size, seconds / 3)
-    results: dict[str, Any] = {
-        "device": jax.devices()[0].device_kind,
-        "devices": jax.device_count(),
-        "batch_size": batch_size,
-    }
-    for name, rate in rates.items():
-        results[f"{name}_per_second"] = rate.per_second
-        results[f"{name.rpartition('_')[0]}_first_call_seconds"] = rate.first_call_seconds
-    return results
+    images = jax.jit(jax.vmap(render))(graphs)
+    read = functools.partial(decode, model, round_kernels(variables, model.config.dtype))
+    # A model that stops early skips an unknown share of its products.
+    flops = None if model.stops_early else functools.partial(work.product_flops, read, images)
+    if from_host:
+        call = functools.partial(TileReader(model, variables, len(images)), np.asarray(images))
+        return Work(call, len(images), "tiles", flops)
+    return Work(lambda: jax.device_get(read(images)), len(images), "tiles", flops)

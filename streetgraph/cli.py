@@ -18,7 +18,10 @@ from streetgraph.allocator import keep_freed_memory
 from streetgraph.errors import UserError
 
 _HELP = {"-h", "-help", "--help"}
-_EXTRAS = {"apache_beam": "beam", "gcsfs": "gcs", "matplotlib": "figures"}
+_EXTRAS = {
+    **{"apache_beam": "beam", "gcsfs": "gcs", "matplotlib": "figures", "spacy": "triples"},
+    **dict.fromkeys(("fastapi", "fastapi_offline", "itsdangerous", "limits", "uvicorn"), "serve"),
+}
 
 
 def dispatch(

@@ -13,17 +13,17 @@ class Rate(NamedTuple):
     first_call_seconds: float
 
 
-def _seconds_of(call: Callable[[], Any]) -> float:
+def seconds_of(call: Callable[[], Any]) -> float:
     """How long `call` takes, including the device work that it leaves running."""
     start = time.perf_counter()
     jax.block_until_ready(call())
     return time.perf_counter() - start
 
 
-def measure(call: Callable[[], Any], items: int, seconds: float, min_calls: int = 3) -> Rate:
+def measure(call: Callable[[], Any], items: float, seconds: float, min_calls: int = 3) -> Rate:
     """The median rate of `call`, which handles `items`, over about `seconds`."""
-    first = _seconds_of(call)
+    first = seconds_of(call)
     durations: list[float] = []
     while len(durations) < min_calls or sum(durations) < seconds:
-        durations.append(_seconds_of(call))
+        durations.append(seconds_of(call))
     return Rate(items / statistics.median(durations), first)

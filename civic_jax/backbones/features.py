@@ -64,12 +64,11 @@ class FeatureExtractor:
         """Every batch is padded to `photos_per_batch`, so that the towers compile once."""
         large = [squashed(image, self._config.dinov2_size) for image in images]
         small = [squashed(image, self._config.owlvit_size) for image in large]
-        features = map_in_batches(
-            self._towers, photos_per_batch(), np.stack(large), np.stack(small)
-        )
+        features = map_in_batches(self.towers, photos_per_batch(), np.stack(large), np.stack(small))
         return [Features(*one) for one in zip(*features, strict=True)]
 
-    def _towers(self, large: Array, small: Array) -> Features:
+    def towers(self, large: Array, small: Array) -> Features:
+        """From pixels at DINOv2's size and at OWL-ViT's."""
         layers = self._dinov2.result()(large, self._config.dinov2_depths)
         return _gather(layers, self._owlvit.result()(small))
 

@@ -20,7 +20,6 @@ from civic_jax.output.graphs import Graph, make_graph
 from civic_jax.photos.finding import find_photos
 from civic_jax.photos.reading import Photo, PhotoSource, open_photo
 from civic_jax.relations.predictor import RelationPredictor
-from civic_jax.relations.scene import Scene
 from streetgraph.batching import in_groups
 from streetgraph.errors import UserError
 from streetgraph.threads import WORKERS, map_in_threads
@@ -60,12 +59,6 @@ class Describer:
                 digest.update(array.tobytes())
         return digest.hexdigest()[:16]
 
-    def warm_up(self) -> None:
-        """Waits for the towers and compiles every model, so that no later photo has to."""
-        self(Image.new("RGB", (64, 64)))
-        labels, box = (next(iter(self._relate.subjects)), "street"), np.float32([0, 0, 1, 1])
-        self._relate([Scene(labels, np.stack([box, box]), np.ones(2), np.array([True, False]))])
-
     def __call__(self, photo: PhotoSource) -> Graph:
         """One photo's graph, or its `file` and `error`. Several threads may call this at once."""
         return self.batch([photo])[0]
@@ -100,7 +93,7 @@ def describe(
 
     A folder stands for all the photos under it. To use checkpoints many times, keep a `Describer`.
     """
-    single = (str, os.PathLike, bytes, Image.Image, np.ndarray)
+    single = (str, os.PathLike, bytes, Image.Image, np.ndarray, Photo)
     sources: list[PhotoSource] = []
     for photo in [photos] if isinstance(photos, single) else photos:
         sources += find_photos([photo]) if isinstance(photo, str | os.PathLike) else [photo]

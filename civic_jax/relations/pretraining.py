@@ -102,7 +102,7 @@ def pair_counts(
     scene, place = np.nonzero(scenes.predicates)
     ends = classes[scene[:, None], scenes.pairs[scene, place]]
     np.add.at(counts, (*ends.T, scenes.predicates[scene, place]), 1)
-    scene, head, tail = np.nonzero(np.asarray(_unrelated(scenes)))
+    scene, head, tail = np.nonzero(np.asarray(unrelated_pairs(scenes)))
     np.add.at(counts[..., 0], (classes[scene, head], classes[scene, tail]), 1)
     counts[0] = counts.sum(0)
     counts[:, 0] = counts.sum(1)
@@ -133,7 +133,7 @@ def pretraining_task(
         hiding, sampling, dropping = jax.random.split(key, 3)
         hidden = jax.random.bernoulli(hiding, settings.hidden_labels, batch.objects.classes.shape)
         objects = batch.objects._replace(classes=jnp.where(hidden, 0, batch.objects.classes))
-        unrelated = _unrelated(batch).reshape(len(hidden), -1)
+        unrelated = unrelated_pairs(batch).reshape(len(hidden), -1)
         draw, chosen = jax.lax.top_k(
             unrelated * (1 + jax.random.uniform(sampling, unrelated.shape)), _BACKGROUND_PAIRS
         )
@@ -200,7 +200,7 @@ def _logits(network: MotifNet, params: Any, objects: Objects, pairs: Array) -> A
     return network.apply({"params": params}, objects, pairs)
 
 
-def _unrelated(scenes: LabelledScenes) -> Array:
+def unrelated_pairs(scenes: LabelledScenes) -> Array:
     """[batch, head, tail]: pairs of two real objects with no labelled relation."""
     mask = jnp.asarray(scenes.objects.mask)
     candidates = mask[:, :, None] & mask[:, None, :] & ~jnp.eye(MAX_OBJECTS, dtype=bool)

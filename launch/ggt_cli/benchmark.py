@@ -1,28 +1,35 @@
-"""Times training and decoding of the paper's full-size model, and each StreetMover method.
+"""Times each road feature at a small and a ten times larger size, each in a fresh process.
 
-usage: ggt benchmark [--data_dir=DIR] [--json]
-example: ggt benchmark --batch_size=256 --seconds=20
+usage: ggt benchmark [--only=CASE,...] [--output_dir=DIR] [--parallel=pmap]
+example: ggt benchmark --only=train_ggt,decode_* --output_dir=benchmark
 
-Without --data_dir it uses random graphs. A first call includes compiling, and is shown apart.
+Cases: prepare, input, train_MODEL, decode_MODEL, streetmover_METHOD, apls, topo, extract.
+Without --data_dir the models get random graphs. --set changes each model that has the setting.
 """
 
 from absl import flags
 
 from ggt_cli import options
+from ggt_cli.benchmark_cases import RoadCases
+from streetgraph.benchmarking import command
+from streetgraph.errors import UserError
 
 FLAGS = flags.FlagValues()
 options.define_dataset(FLAGS, required=False)
 options.define_settings(FLAGS)
-flags.DEFINE_integer("batch_size", 64, "Tiles in a batch.", lower_bound=1, flag_values=FLAGS)
-flags.DEFINE_float("seconds", 6, "How long to time each part.", lower_bound=0, flag_values=FLAGS)
-options.define_json(FLAGS)
+flags.DEFINE_integer("batch_size", 64, "Tiles at size 1.", lower_bound=1, flag_values=FLAGS)
+command.define_flags(FLAGS)
 
 
 def run(arguments: list[str]) -> None:
     options.refuse_arguments(arguments)
 
-    from ggt_jax.benchmark import random_graphs, run_benchmark
+    from ggt_jax.models.catalogue import MODELS
 
-    graphs = options.open_dataset(FLAGS).split("train") if FLAGS.data_dir else random_graphs(4096)
-    results = run_benchmark(graphs, FLAGS.batch_size, FLAGS.seconds, options.settings(FLAGS))
-    options.print_results(results, FLAGS.json)
+    settings = options.settings(FLAGS)
+    for name in settings:
+        if not any(hasattr(config, name) for _, config in MODELS.values()):
+            raise UserError(f"no road model has the setting {name!r}")
+    graphs = options.open_dataset(FLAGS).split("train") if FLAGS.data_dir else None
+    cases = RoadCases(FLAGS.batch_size, graphs, settings)
+    command.run(FLAGS, cases.table(), cases.scaling)

@@ -25,7 +25,8 @@ class Checkpoints:
         options = ocp.CheckpointManagerOptions(
             max_to_keep=2, cleanup_tmp_directories=True, enable_async_checkpointing=False
         )
-        self._manager = ocp.CheckpointManager(workdir.resolve() / "checkpoints", options=options)
+        absolute = workdir if workdir.is_absolute() else workdir.resolve()  # Which breaks gs://.
+        self._manager = ocp.CheckpointManager(absolute / "checkpoints", options=options)
 
     def save(self, state: TrainState, best: Mapping[str, float] | None) -> None:
         """Stores `state` and the best validation scores so far."""

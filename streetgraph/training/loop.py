@@ -20,7 +20,7 @@ from streetgraph.errors import UserError
 from streetgraph.training.batches import Batches
 from streetgraph.training.checkpoints import Checkpoints
 from streetgraph.training.step import TrainState, initial_state
-from streetgraph.training.stepping import take_steps
+from streetgraph.training.stepping import steps_together, take_steps
 from streetgraph.training.task import Measurements, Task
 from streetgraph.weights import BEST_WEIGHTS, Weights, save_weights
 
@@ -65,8 +65,7 @@ def train(task: Task, batches: Batches, config: RunConfig) -> dict[str, float]:
         bar = stack.enter_context(
             tqdm.tqdm(total=config.steps, initial=steps.start, unit="step", disable=None)
         )
-        # XLA's CPU backend runs a convolution's gradient a hundred times slower inside a loop.
-        together = 1 if mesh.on_cpu() else math.gcd(config.log_every, config.validate_every)
+        together = math.gcd(steps_together(), config.log_every, config.validate_every)
         taken = take_steps(task, state, batches, steps, config.seed, together)
         unread: list[tuple[int, Measurements]] = []
         saved_at = time.monotonic()

@@ -23,6 +23,11 @@ class _Dispatch(NamedTuple):
     batch: Batch
 
 
+def steps_together() -> int:
+    """How many steps to dispatch at once. In a loop, a CPU's convolutions run 100 times slower."""
+    return 1 if mesh.on_cpu() else 20
+
+
 def take_steps(
     task: Task, state: TrainState, batches: Batches, steps: range, seed: int, together: int = 1
 ) -> Iterator[tuple[int, TrainState, Measurements]]:

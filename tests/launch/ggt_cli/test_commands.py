@@ -94,12 +94,6 @@ def test_demo_and_score(ggt, tmp_path):
     ] == pytest.approx([1] * 4)
 
 
-def test_benchmark_reports_every_rate(ggt):
-    results = ggt("benchmark", *TINY, "--batch_size=4", "--seconds=0", "--json")
-    rates = [name for name, value in results.items() if name.endswith("per_second") and value > 0]
-    assert [name.split("_")[0] for name in rates] == ["train", "decode", *["streetmover"] * 3]
-
-
 @pytest.mark.parametrize("command", COMMANDS)
 def test_help_needs_no_heavy_library(run_python, command):
     result = run_python(WITHOUT, "jax,numpy", command, "--help")

@@ -1,0 +1,1 @@
+"""What `ggt benchmark` and `civic benchmark` share. Each lists its features as `Case`s."""
