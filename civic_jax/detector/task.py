@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
-import numpy as np
 import optax
 from PIL import Image
 
@@ -18,6 +17,7 @@ from civic_jax.detector.heads import Heads, HeadsConfig
 from civic_jax.detector.losses import losses
 from civic_jax.detector.targets import Targets, make_targets
 from civic_jax.detector.views import blank_views, training_views
+from streetgraph.batching import stack
 from streetgraph.training.batches import Batches, shuffled_indices
 from streetgraph.training.task import Objective, Params, Task
 from streetgraph.weights import ModelSpec
@@ -63,8 +63,7 @@ def make_batches(
     indices = shuffled_indices(len(examples), batch_size, seed)
 
     def batch(step: int) -> tuple[Features, Targets]:
-        rows = [(cache.load(examples[i].key), examples[i].targets) for i in indices(step)]
-        return jax.tree.map(lambda *arrays: np.stack(arrays), *rows)
+        return stack((cache.load(examples[i].key), examples[i].targets) for i in indices(step))
 
     return batch
 

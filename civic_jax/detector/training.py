@@ -1,11 +1,13 @@
 """Trains a set of heads, calibrates it, and writes a whole detector."""
 
+import collections
 import dataclasses
 import logging
 import statistics
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import jax
 from etils import epath
 from PIL import Image
 
@@ -31,6 +33,7 @@ _log = logging.getLogger(__name__)
 _EPOCHS = 10
 _PATCH = 14
 _LEAST_STEPS = 150
+_LEARNING_RATE = 2e-3
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,23 +43,26 @@ class TrainingOptions:
     Attributes:
       classes: those to learn. By default, the dataset's that the base detector lacks, or all of
         the dataset's if it lacks none.
+      finetune: go on from the base detector's heads, instead of starting new ones.
       leave_out: sources of which no pixel is used, to test on them afterwards.
       clean_photos: photos without any issue. They set the threshold, and are not trained on.
       run_size: DINOv2's input size once trained, if it is to be smaller than in training. The
         heads slide over the patches, so they take any size.
       steps: by default, ten passes over the views.
+      learning_rate: by default, ten times lower when fine-tuning.
     """
 
     workdir: epath.PathLike
     dataset: str
     classes: Sequence[str] = ()
+    finetune: bool = False
     leave_out: Sequence[str] = ()
     clean_photos: Sequence[Path] = ()
     towers: Sequence[str] = HeadsConfig.towers
     run_size: int | None = None
     steps: int | None = None
     batch_size: int = 16
-    learning_rate: float = 2e-3
+    learning_rate: float | None = None
     seed: int = 0
 
 
@@ -73,7 +79,10 @@ def train_detector(
         raise UserError(f"{workdir} already holds another model: choose a new --workdir")
     if options.run_size and (base or options.run_size % _PATCH):
         raise UserError(f"--run_size must be a multiple of {_PATCH}, and needs --from_scratch")
-    config = _heads_config(_kept(training, options), base, options)
+    if not all(photo.photo for photo in training):
+        raise UserError(f"{options.dataset} has boxes without photos: prepare it with its photos")
+    start = _heads_to_finetune(_kept(training, options), base, options)
+    config = start.config if start else _heads_config(_kept(training, options), base, options)
     _log.info("learning %s", ", ".join(config.classes))
     validation = _validation_photos(_kept(validation, options), _kept(training, options), config)
     keys = cache.add((open_photo(photo.photo).image for photo in validation), len(validation))
@@ -84,15 +93,19 @@ def train_detector(
         evidence = [head_evidence(config, params, cache.load(key)) for key in keys]
         return _validation_scores(validation, evidence, config)
 
-    task = make_task(config, cache.load(keys[0]), steps, options.learning_rate, validate)
-    repeated = ("dataset", "leave_out", "batch_size", "learning_rate")
-    settings = {"steps": steps, **{name: getattr(options, name) for name in repeated}}
+    rate = options.learning_rate or _LEARNING_RATE / (10 if start else 1)
+    task = make_task(config, cache.load(keys[0]), steps, rate, validate)
+    if start:
+        task = dataclasses.replace(task, init=lambda _: (jax.device_get(start.params), {}))
+    repeated = ("dataset", "finetune", "leave_out", "batch_size")
+    settings = {name: getattr(options, name) for name in repeated}
+    settings |= {"steps": steps, "learning_rate": rate}
     run = RunConfig(workdir / "heads", steps, options.seed, -(-steps // 3), settings=settings)
     scores = train(task, make_batches(examples, cache, options.batch_size, options.seed), run)
     heads = TrainedHeads(config, dict(load_weights(run.workdir).params))
     if options.run_size:
         cache = cache.resized(options.run_size)
-    detector = _calibrated(heads, base, validation, cache, options.clean_photos)
+    detector = _calibrated(heads, start, base, validation, cache, options.clean_photos)
     save_weights(workdir / BEST_WEIGHTS, detector.to_weights())
     return scores
 
@@ -101,11 +114,30 @@ def _kept(photos: Sequence[LabelledPhoto], options: TrainingOptions) -> list[Lab
     return [photo for photo in photos if photo.source not in options.leave_out]
 
 
+def _heads_to_finetune(
+    photos: Sequence[LabelledPhoto], base: Detector | None, options: TrainingOptions
+) -> TrainedHeads | None:
+    """The set that has the most of the photos' labels, or of the chosen classes."""
+    if not options.finetune:
+        return None
+    if base is None:
+        raise UserError("--finetune needs heads to start from: leave out --from_scratch")
+    labels = options.classes or [name for photo in photos for name in photo.present]
+    in_use = {name: index for index, one in enumerate(base.heads) for name in one.config.classes}
+    votes = collections.Counter(in_use[name] for name in labels if name in in_use)
+    if not votes:
+        raise UserError(
+            f"{options.dataset} shows none of {', '.join(in_use)}: train without --finetune"
+        )
+    heads = base.heads[votes.most_common(1)[0][0]]
+    if others := sorted(set(filter(is_issue, labels)) - set(heads.config.classes)):
+        _log.warning("not learning %s: that takes a run with --classes", ", ".join(others))
+    return heads
+
+
 def _heads_config(
     photos: Sequence[LabelledPhoto], base: Detector | None, options: TrainingOptions
 ) -> HeadsConfig:
-    if not all(photo.photo for photo in photos):
-        raise UserError(f"{options.dataset} has boxes without photos: prepare it with its photos")
     present = sorted({name for photo in photos for name in photo.present} - set(CONTEXT_CLASSES))
     new = [name for name in present if not base or name not in base.trained_classes]
     classes = tuple(dict.fromkeys(options.classes or new or present))
@@ -132,9 +164,9 @@ def _validation_photos(
     for photos in (validation, training):
         usable = [one for one in photos if one.present & boxed <= set(one.labels)]
         if any(one.present & set(config.classes) for one in usable):
-            break
+            return usable
         _log.warning("too few photos to validate on: the scores will be too sure of themselves")
-    return usable
+    raise UserError(f"no photo of {', '.join(sorted(boxed))} has all its boxes: add some that do")
 
 
 def _validation_scores(
@@ -154,6 +186,7 @@ def _validation_scores(
 
 def _calibrated(
     heads: TrainedHeads,
+    replaced: TrainedHeads | None,
     base: Detector | None,
     validation: Sequence[LabelledPhoto],
     cache: FeatureCache,
@@ -163,7 +196,8 @@ def _calibrated(
         words = {name: query.words for name, query in QUERIES.items()}
         queries = embed_queries(cache.towers.owlvit, words)
         base = Detector(cache.config, (), queries, Calibration(calibration.query_scales()))
-    detector = dataclasses.replace(base, heads=(*base.heads, heads))
+    sets = [heads if one is replaced else one for one in base.heads]
+    detector = dataclasses.replace(base, heads=tuple(sets if replaced else [*sets, heads]))
 
     def evidence(images: Iterable[Image.Image]) -> list[dict[str, Evidence]]:
         return [detector.evidence(cache.load(key)) for key in cache.add(images)]
@@ -171,8 +205,11 @@ def _calibrated(
     labelled = evidence(open_photo(photo.photo).image for photo in validation)
     issue_free = evidence(view.image for view in issue_free_views(validation))
     present = [photo.present for photo in validation] + [frozenset()] * len(issue_free)
-    scales = calibration.class_scales(heads.config.classes, labelled + issue_free, present)
-    fitted = dataclasses.replace(base.calibration, scales={**base.calibration.scales, **scales})
+    fitted = base.calibration
+    # Fine-tuned heads keep their scales, which were fitted on more photos, of all their classes.
+    if not replaced:
+        scales = calibration.class_scales(heads.config.classes, labelled + issue_free, present)
+        fitted = dataclasses.replace(fitted, scales={**fitted.scales, **scales})
     if clean_photos or not base.heads:
         clean = evidence(open_named_photo(file).image for file in clean_photos)
         issues = [x for x, one in zip(labelled, validation, strict=True) if one.is_boxed]

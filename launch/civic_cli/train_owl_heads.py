@@ -18,6 +18,12 @@ def define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_bool(
         "from_scratch", False, "owl_heads: keep no class of another detector.", flag_values=values
     )
+    flags.DEFINE_bool(
+        "finetune",
+        False,
+        "owl_heads: go on from the detector's own heads, as for the reports of `civic serve`.",
+        flag_values=values,
+    )
     flags.DEFINE_list("leave_out", [], "owl_heads: sources not to train on.", flag_values=values)
     flags.DEFINE_multi_string(
         "clean_photos",
@@ -62,13 +68,14 @@ def run(values: flags.FlagValues) -> None:
         workdir=values.workdir,
         dataset=dataset,
         classes=[map_class(name, {}) or name for name in values.classes],
+        finetune=values.finetune,
         leave_out=values.leave_out,
         clean_photos=find_photos(values.clean_photos),
         towers=values.towers,
         run_size=values.run_size,
         steps=values.steps,
         batch_size=values.batch_size or TrainingOptions.batch_size,
-        learning_rate=values.learning_rate or TrainingOptions.learning_rate,
+        learning_rate=values.learning_rate,
         seed=values.seed,
     )
     features = base.features if base else FeatureConfig()

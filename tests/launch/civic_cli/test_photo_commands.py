@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 
+import jax
 import numpy as np
 import pytest
 import skimage.data
@@ -98,3 +99,10 @@ def test_a_class_is_added_from_folders_and_the_others_are_kept(tmp_path, monkeyp
     assert (graph["category"], graph["description"]) == ("traffic cone", "Traffic cone.")
     before, after = (load_models(chosen).detector for chosen in ([], ["run"]))
     np.testing.assert_equal(after.params["0"], before.params["0"])
+
+    tuning = ["--finetune", "--checkpoint=run", "--steps=3", "--batch_size=4"]
+    assert main(["train", "--data_dir=data", "--workdir=tuned", *tuning]) == 0
+    tuned = load_models(["tuned"]).detector
+    moves = jax.tree.map(lambda old, new: np.abs(new - old).max(), after.params, tuned.params)
+    assert max(jax.tree.leaves(moves["0"])) == 0 < max(jax.tree.leaves(moves["1"])) < 0.01
+    assert tuned.spec.config["calibration"] == after.spec.config["calibration"]
