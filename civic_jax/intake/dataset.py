@@ -42,11 +42,9 @@ def _boxes(report: Report) -> list[tuple[str, np.ndarray]]:
 
     A box that the model gave another class says nothing of where the true issue is.
     """
-    graph, category = report.graph, report.category
+    graph, category = report.marked_graph, report.category
     if category == OTHER:
         return []
-    if report.answer.box:
-        return [(category, np.array(report.answer.box))]
     is_confirmed = category == graph["category"]
     return [
         (one["label"], np.divide(one["box"], [graph["width"], graph["height"]] * 2))

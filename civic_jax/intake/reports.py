@@ -5,10 +5,12 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 import pydantic
 from pydantic import Field
 
 from civic_jax.output.graphs import Graph, sentence
+from civic_jax.photos.painting import pixel_box
 from civic_jax.vocabulary import CONTEXT_CLASSES, PREDICATES
 from streetgraph.errors import UserError
 
@@ -117,8 +119,18 @@ class Report(Strict, frozen=True):
 
     @property
     def is_corrected(self) -> bool:
-        """Whether the category or the relation differs from the model's."""
-        return self.description != self.graph["description"]
+        """Whether the category, the relation or the box differs from the model's."""
+        if self.category == OTHER:
+            return self.graph["category"] is not None
+        return self.description != self.graph["description"] or self.answer.box is not None
+
+    @property
+    def marked_graph(self) -> Graph:
+        """The model's graph, or only the resident's box if they drew one."""
+        if self.answer.box is None:
+            return self.graph
+        box = pixel_box(np.array(self.answer.box), (self.graph["width"], self.graph["height"]))
+        return {**self.graph, "objects": [{"label": self.category, "box": box}], "relations": []}
 
 
 class Selection(pydantic.BaseModel, frozen=True):

@@ -17,8 +17,10 @@ TEMPLATES = jinja2.Environment(
 
 
 def picture(graph: Graph, jpeg: bytes) -> str:
-    """A whole SVG file."""
-    drawn = card(graph, data_url(jpeg, "image/jpeg"))
+    """A whole SVG file, plain enough for a phone: no scores, and only the sentence's relation."""
+    objects, category = graph["objects"], graph["category"]
+    spoken = [one for one in graph["relations"] if objects[one["subject"]]["label"] == category]
+    drawn = card({**graph, "relations": spoken[:1]}, data_url(jpeg, "image/jpeg"))
     return TEMPLATES.get_template("picture.svg").render(card=drawn, standalone=True)
 
 

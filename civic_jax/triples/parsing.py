@@ -45,10 +45,8 @@ class Mention(NamedTuple):
 
 def parse(texts: Iterable[str]) -> Iterator[Doc]:
     """The dependency parse of each text."""
-    try:
-        import spacy
-    except ImportError as error:
-        raise UserError("mining needs spaCy: in the checkout, pip install '.[triples]'") from error
+    import spacy
+
     if not spacy.util.is_package(PIPELINE):
         raise UserError(f"spaCy has no English pipeline: python -m spacy download {PIPELINE}")
     # spaCy makes tokens of odd spaces, and its tagger takes words in capitals for names.

@@ -7,6 +7,7 @@ anywhere unless --open311 is given and staff forward a report.
 example: civic serve --data_dir=intake
 """
 
+import ipaddress
 import logging
 import socket
 from pathlib import Path
@@ -40,16 +41,14 @@ models.define_flags(FLAGS)
 def run(arguments: list[str]) -> None:
     if arguments:
         raise UserError(f"unexpected {arguments[0]}: name the data folder with --data_dir")
-    try:
-        import uvicorn
-
-        from civic_jax.intake.open311.config import read_config
-        from civic_jax.intake.web.app import TOKEN_FILE, claim_folder, create_app
-    except ModuleNotFoundError as error:
-        raise UserError(f"{error}: in the checkout, pip install '.[serve]'") from error
+    if "://" in FLAGS.data_dir:
+        raise UserError(f"SQLite cannot use {FLAGS.data_dir}: give a local folder as --data_dir")
+    import uvicorn
     from PIL import Image
 
     from civic_jax import Describer
+    from civic_jax.intake.open311.config import read_config
+    from civic_jax.intake.web.app import TOKEN_FILE, claim_folder, create_app
 
     folder = Path(FLAGS.data_dir)
     limits = Limits(**{name: getattr(FLAGS, f"max_{name}") for name in _LIMITS})
@@ -60,9 +59,16 @@ def run(arguments: list[str]) -> None:
         _log.info("loading the models; the staff token is in %s", folder / TOKEN_FILE)
         describer(Image.new("RGB", (64, 64)))  # So that the first resident waits for no download.
         host, port = listener.getsockname()[:2]
+        if not ipaddress.ip_address(host).is_loopback:
+            _log.warning("plain HTTP shows the staff token to the network: use an HTTPS proxy")
         print(f"http://{f'[{host}]' if ':' in host else host}:{port}/", flush=True)
-        # An access log would tie residents' addresses to their reports.
-        config = uvicorn.Config(app, log_config=None, access_log=False, server_header=False)
+        config = uvicorn.Config(
+            app,
+            log_config=None,
+            access_log=False,  # It would tie residents' addresses to their reports.
+            server_header=False,
+            timeout_graceful_shutdown=30,
+        )
         uvicorn.Server(config).run([listener])
 
 

@@ -71,8 +71,8 @@ def get_photo(number: int, service: CurrentService) -> Response:
 
 @router.get("/reports/{number}/picture.svg", response_class=Response)
 def get_picture(number: int, service: CurrentService) -> Response:
-    """The photo with the model's graph drawn on it."""
-    svg = picture(service.store.report(number).graph, service.store.photo(number))
+    """The photo with the model's boxes, or the resident's, drawn on it."""
+    svg = picture(service.store.report(number).marked_graph, service.store.photo(number))
     return Response(svg, media_type="image/svg+xml")
 
 

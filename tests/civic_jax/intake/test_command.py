@@ -14,6 +14,7 @@ import pytest
 
 import civic_jax
 from civic_cli.main import main
+from civic_jax.intake.web.app import claim_folder
 
 ON_THE_STAND_IN = f"""
 import runpy, civic_jax
@@ -71,8 +72,6 @@ def test_a_kill_loses_no_acknowledged_report_and_files_none_twice(launch, city, 
 
 
 def test_a_folder_or_a_port_in_use_gets_one_line(tmp_path, capsys):
-    from civic_jax.intake.web.app import claim_folder
-
     with socket.create_server(("127.0.0.1", 0)) as taken:
         command = ["serve", f"--data_dir={tmp_path}", f"--port={taken.getsockname()[1]}"]
         with claim_folder(tmp_path):
@@ -98,6 +97,4 @@ def test_the_shipped_models_answer_concurrent_requests_as_describe_does(launch, 
     with concurrent.futures.ThreadPoolExecutor(len(files)) as pool:
         replies = pool.map(lambda x: site.upload(x.read_bytes(), to="api/describe").json(), files)
     for served, expected in zip(replies, civic_jax.describe(files), strict=True):
-        assert served.keys() == expected.keys()
-        assert served["description"] == expected["description"]
-        assert served["objects"][0]["box"] == pytest.approx(expected["objects"][0]["box"], abs=3)
+        assert served == expected | {"file": "a.jpg"}

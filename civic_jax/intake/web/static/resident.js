@@ -111,7 +111,7 @@ form.addEventListener("submit", async (event) => {
     element("done").hidden = false;
     element("done").focus();
   } catch (error) {
-    element("send-problem").textContent = `Not sent: ${error.message}.`;
+    element("send-problem").textContent = `${error.status === 409 ? "Not changed" : "No receipt yet"}: ${error.message}.`;
   }
   element("send").disabled = element("start").inert = false;
 });
