@@ -19,6 +19,8 @@ from streetgraph import mesh
 Matrix = Float[Array, "rows columns"]
 _PADDING = 1
 _MIN_ROUNDED_WIDTH = 16
+_FEW_ROWS = range(32, 129)
+_LARGE_KERNEL = 1 << 17
 
 
 def product(left: Array, right: Array, dtype: DTypeLike) -> Array:
@@ -43,6 +45,10 @@ def transposed_product(left: Array, right: Array) -> Array:
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2, 3))
 def _linear(inputs: Matrix, kernel: Matrix, widening: bool, dtype: DTypeLike) -> Matrix:
     """`inputs @ kernel` if `widening`, else `inputs @ kernel.T`."""
+    if mesh.on_cpu() and not widening and len(inputs) in _FEW_ROWS and kernel.size >= _LARGE_KERNEL:
+        # The CPU repacks the right operand for every product, so the few rows go on that side.
+        flipped = _times_transposed(kernel.astype(dtype), inputs.astype(dtype))
+        return jax.lax.optimization_barrier(flipped).T
     return _linear_forward(inputs, kernel, widening, dtype)[0]
 
 

@@ -35,6 +35,14 @@ def test_rounding_kernels_ahead_changes_no_output(features):
     np.testing.assert_array_equal(layer.apply(rounded, inputs), layer.apply(variables, inputs))
 
 
+@pytest.mark.parametrize("rows", [1, 31, 32, 77, 128, 129])
+def test_a_large_narrowing_layer_is_right_for_any_number_of_rows(rows):
+    random = np.random.default_rng(0)
+    kernel, inputs = (np.float32(random.normal(size=(size, 1031))) for size in (129, rows))
+    outputs = jax.jit(Dense(129, use_bias=False).apply)({"params": {"kernel": kernel}}, inputs)
+    assert np.linalg.norm(outputs - inputs @ kernel.T) < 0.01 * np.linalg.norm(outputs)
+
+
 def test_rounded_relu_has_relus_gradient():
     inputs = jnp.array([-2.0, 0.0, 1e-6, 3.0])
     gradient = jax.grad(lambda x: (rounded_relu(x, "bfloat16") * 5).sum())(inputs)
