@@ -30,6 +30,13 @@ def product(left: Array, right: Array, dtype: DTypeLike) -> Array:
 
 def _times_transposed(left: Matrix, right: Matrix) -> Matrix:
     """`left @ right.T`."""
+    if mesh.on_cpu() and len(left) in _FEW_ROWS and right.size >= _LARGE_KERNEL:
+        # The CPU repacks the right operand for every product, so the few rows go on that side.
+        return jax.lax.optimization_barrier(_contract_columns(right, left)).T
+    return _contract_columns(left, right)
+
+
+def _contract_columns(left: Matrix, right: Matrix) -> Matrix:
     axes = (((1,), (1,)), ((), ()))
     return jax.lax.dot_general(left, right, axes, preferred_element_type=jnp.float32)
 
@@ -45,10 +52,6 @@ def transposed_product(left: Array, right: Array) -> Array:
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2, 3))
 def _linear(inputs: Matrix, kernel: Matrix, widening: bool, dtype: DTypeLike) -> Matrix:
     """`inputs @ kernel` if `widening`, else `inputs @ kernel.T`."""
-    if mesh.on_cpu() and not widening and len(inputs) in _FEW_ROWS and kernel.size >= _LARGE_KERNEL:
-        # The CPU repacks the right operand for every product, so the few rows go on that side.
-        flipped = _times_transposed(kernel.astype(dtype), inputs.astype(dtype))
-        return jax.lax.optimization_barrier(flipped).T
     return _linear_forward(inputs, kernel, widening, dtype)[0]
 
 
@@ -72,6 +75,18 @@ def _linear_backward(
 
 
 _linear.defvjp(_linear_forward, _linear_backward)
+
+
+def flax_dense(features: int, dtype: DTypeLike, **options: Any) -> nn.Dense:
+    """`nn.Dense`, with its own layout of the kernel and this module's products."""
+
+    def multiply(inputs: Array, kernel: Matrix, *_: Any, **__: Any) -> Array:
+        rounding = dtype if _is_worth_rounding(kernel) else jnp.float32
+        rows, widening = inputs.reshape(-1, len(kernel)), len(kernel) <= features
+        outputs = _linear(rows, kernel if widening else kernel.T, widening, rounding)
+        return outputs.reshape(*inputs.shape[:-1], features)
+
+    return nn.Dense(features, dot_general=multiply, **options)
 
 
 def activation_type(dtype: DTypeLike) -> DTypeLike:

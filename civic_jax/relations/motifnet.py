@@ -13,6 +13,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from civic_jax.relations.geometry import box_geometry, pair_geometry
+from streetgraph.layers import flax_dense
 
 UNKNOWN = "(unknown)"
 BACKGROUND = "(none)"
@@ -49,9 +50,10 @@ class PairCodes(NamedTuple):
 
 
 class MotifNet(nn.Module):
-    """Predicate logits for chosen pairs of objects."""
+    """Predicate logits for chosen pairs of objects. `dtype` is that of the wide products."""
 
     config: MotifNetConfig
+    dtype: str = "float32"
 
     def setup(self) -> None:
         config = self.config
@@ -59,13 +61,15 @@ class MotifNet(nn.Module):
         self.w_1 = nn.Embed(classes, config.embedding_width)
         self.w_2 = nn.Embed(classes, config.embedding_width)
         self.position_code = nn.Dense(config.position_width)
-        self.object_context = _BiLSTM(config.context_width)
-        self.edge_context = _BiLSTM(config.context_width)
-        self.union_code = _UnionCode(config.position_width, config.pair_width)
+        self.object_context = _BiLSTM(config.context_width, self.dtype)
+        self.edge_context = _BiLSTM(config.context_width, self.dtype)
+        self.union_code = _UnionCode(config.position_width, config.pair_width, self.dtype)
         # Biases of one keep the three-way product of equation 5 from starting at zero.
-        self.w_h = nn.Dense(config.pair_width, bias_init=nn.initializers.ones)
-        self.w_t = nn.Dense(config.pair_width, bias_init=nn.initializers.ones)
-        self.w_r = nn.Dense(predicates, use_bias=False, kernel_init=nn.initializers.zeros)
+        self.w_h = flax_dense(config.pair_width, self.dtype, bias_init=nn.initializers.ones)
+        self.w_t = flax_dense(config.pair_width, self.dtype, bias_init=nn.initializers.ones)
+        self.w_r = flax_dense(
+            predicates, self.dtype, use_bias=False, kernel_init=nn.initializers.zeros
+        )
         self.pair_bias = self.param(
             "pair_bias", nn.initializers.zeros, (classes, classes, predicates)
         )
@@ -74,21 +78,30 @@ class MotifNet(nn.Module):
     def __call__(
         self, objects: Objects, pairs: Int[Array, "batch pairs 2"], train: bool = False
     ) -> Float[Array, "batch pairs predicates"]:
-        return self.classify(self.encode(objects, pairs, train))
+        """`classify(encode(...))`, with W_h and W_t applied to each object, not to each pair."""
+        d = self._contexts(objects, train)
+        codes = self._pair_up(self.w_h(d), self.w_t(d), objects, pairs)
+        return self._logits(codes.head * codes.tail * codes.union, codes.classes)
 
     def encode(
         self, objects: Objects, pairs: Int[Array, "batch pairs 2"], train: bool = False
     ) -> PairCodes:
+        d = self._contexts(objects, train)
+        return self._pair_up(d, d, objects, pairs)
+
+    def _contexts(self, objects: Objects, train: bool) -> Float[Array, "batch objects context"]:
         """Equations 1 and 4: C = biLSTM([f_i; W_1 l_i]) and D = biLSTM([c_i; W_2 o_i])."""
         f = nn.relu(self.position_code(box_geometry(objects.boxes)))
         c = self.object_context(jnp.concatenate([f, self.w_1(objects.classes)], -1), objects.mask)
         c = self.drop(c, deterministic=not train)
         d = self.edge_context(jnp.concatenate([c, self.w_2(objects.classes)], -1), objects.mask)
-        d = self.drop(d, deterministic=not train)
+        return self.drop(d, deterministic=not train)
+
+    def _pair_up(self, heads: Array, tails: Array, objects: Objects, pairs: Array) -> PairCodes:
         scene = jnp.arange(len(pairs))[:, None]
         head, tail = (scene, pairs[..., 0]), (scene, pairs[..., 1])
         union = self.union_code(pair_geometry(objects.boxes[head], objects.boxes[tail]))
-        return PairCodes(d[head], d[tail], union, objects.classes[scene[..., None], pairs])
+        return PairCodes(heads[head], tails[tail], union, objects.classes[scene[..., None], pairs])
 
     def represent(
         self, codes: PairCodes
@@ -98,15 +111,18 @@ class MotifNet(nn.Module):
         return context * codes.union, context
 
     def classify(self, codes: PairCodes) -> Float[Array, "*pairs predicates"]:
-        """The logits of equation 6: W_r g_ij + w_(o_i, o_j)."""
-        g, _ = self.represent(codes)
-        return self.w_r(g) + self.pair_bias[codes.classes[..., 0], codes.classes[..., 1]]
+        return self._logits(self.represent(codes)[0], codes.classes)
+
+    def _logits(self, g: Array, classes: Array) -> Float[Array, "*pairs predicates"]:
+        """Equation 6: W_r g_ij + w_(o_i, o_j)."""
+        return self.w_r(g) + self.pair_bias[classes[..., 0], classes[..., 1]]
 
 
 class _BiLSTM(nn.Module):
     """Both directions in one scan. `nn.Bidirectional` makes two, which start up more slowly."""
 
     width: int
+    dtype: str
 
     @nn.compact
     def __call__(
@@ -115,7 +131,8 @@ class _BiLSTM(nn.Module):
         recurrent = self.param(
             "recurrent", nn.initializers.normal(self.width**-0.5), (2, self.width, 4 * self.width)
         )
-        forward, backward = jnp.split(nn.Dense(8 * self.width)(inputs).swapaxes(0, 1), 2, -1)
+        driven = flax_dense(8 * self.width, self.dtype)(inputs.swapaxes(0, 1))
+        forward, backward = jnp.split(driven, 2, -1)
         drives = jnp.stack([forward, backward[::-1]], 1)
         masks = jnp.stack([mask.T, mask.T[::-1]], 1)[..., None]
 
@@ -135,9 +152,10 @@ class _BiLSTM(nn.Module):
 class _UnionCode(nn.Module):
     hidden_width: int
     width: int
+    dtype: str
 
     @nn.compact
     def __call__(self, geometry: Float[Array, "*pairs features"]) -> Float[Array, "*pairs width"]:
         for _ in range(2):
-            geometry = nn.relu(nn.Dense(self.hidden_width)(geometry))
-        return nn.Dense(self.width)(geometry)
+            geometry = nn.relu(flax_dense(self.hidden_width, self.dtype)(geometry))
+        return flax_dense(self.width, self.dtype)(geometry)

@@ -37,12 +37,14 @@ class PretrainingConfig:
 
     hidden_labels: the share of objects shown as `UNKNOWN`. It teaches the model to go by boxes
       alone, which it must for civic classes that no source labels.
+    dtype: of the products in training. Validation and prediction use float32.
     """
 
     steps: int = 800
     learning_rate: float = 2e-3
     weight_decay: float = 0.05
     hidden_labels: float = 0.35
+    dtype: str = "bfloat16"
 
 
 class LabelledScenes(NamedTuple):
@@ -116,7 +118,7 @@ def pretraining_task(
     validation: LabelledScenes,
 ) -> Task:
     """Cross-entropy on labelled pairs and on a sample of unrelated ones."""
-    network = MotifNet(config)
+    network, rounded = MotifNet(config), MotifNet(config, settings.dtype)
     counts = pair_counts(config, train)
     # One count spread as over all pairs keeps a rare pair from being sure of its few predicates.
     smoothed = counts + counts[0, 0] / counts[0, 0].sum()
@@ -140,7 +142,7 @@ def pretraining_task(
         pairs = jnp.concatenate([batch.pairs, jnp.asarray(ALL_PAIRS)[chosen]], 1)
         targets = jnp.concatenate([batch.predicates, jnp.zeros_like(chosen)], 1)
         real = jnp.concatenate([batch.predicates > 0, draw > 0], 1)
-        logits = network.apply({"params": params}, objects, pairs, True, rngs={"dropout": dropping})
+        logits = rounded.apply({"params": params}, objects, pairs, True, rngs={"dropout": dropping})
         losses = optax.softmax_cross_entropy_with_integer_labels(jnp.asarray(logits), targets)
         return jnp.sum(losses, where=real) / jnp.maximum(real.sum(), 1), (state, {})
 

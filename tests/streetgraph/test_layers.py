@@ -1,9 +1,10 @@
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from streetgraph.layers import Dense, round_kernels, rounded_relu
+from streetgraph.layers import Dense, flax_dense, round_kernels, rounded_relu
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-5), ("bfloat16", 2e-2)])
@@ -41,6 +42,20 @@ def test_a_large_narrowing_layer_is_right_for_any_number_of_rows(rows):
     kernel, inputs = (np.float32(random.normal(size=(size, 1031))) for size in (129, rows))
     outputs = jax.jit(Dense(129, use_bias=False).apply)({"params": {"kernel": kernel}}, inputs)
     assert np.linalg.norm(outputs - inputs @ kernel.T) < 0.01 * np.linalg.norm(outputs)
+
+
+@pytest.mark.parametrize("features", [3, 17, 40, 65])
+def test_flax_dense_has_flaxs_parameters_and_gradients(features):
+    inputs = np.float32(np.random.default_rng(0).normal(size=(2, 5, 40)))
+    variables = nn.Dense(features).init(jax.random.key(0), inputs)
+
+    def gradients(layer):
+        loss = jax.grad(lambda *both: jnp.square(layer.apply(*both) + 1).sum(), (0, 1))
+        return jax.tree.leaves(jax.jit(loss)(variables, inputs))
+
+    pairs = gradients(flax_dense(features, "bfloat16")), gradients(nn.Dense(features))
+    for ours, expected in zip(*pairs, strict=True):
+        assert np.linalg.norm(ours - expected) <= 0.02 * np.linalg.norm(expected)
 
 
 def test_rounded_relu_has_relus_gradient():
