@@ -33,7 +33,9 @@ _DATA = flags.DEFINE_string("data_dir", None, "An .npz of `paper` tiles; else ra
 _ONLY = flags.DEFINE_list(
     "only", None, f"Of {_RACES}. By default all, or on a GPU the first three."
 )
-_LARGE = flags.DEFINE_integer("large_batch", 4096, "On a GPU, a second batch size beside 64.")
+_LARGE = flags.DEFINE_integer(
+    "large_batch", 2048, "On a GPU, beside 64. Decoding takes 4 times this."
+)
 _ROUNDS = flags.DEFINE_integer("rounds", 5, "Turns that each contender gets.")
 _SECONDS = flags.DEFINE_float("seconds", 1.5, "The length of a turn.")
 _COMPILE = flags.DEFINE_bool("compile", True, "Include torch.compile, which takes minutes.")
@@ -67,7 +69,8 @@ def _examples(graphs: TileGraphs) -> Any:
 
 def _races(graphs: TileGraphs) -> Iterator[tuple[str, racing.Race]]:
     model, examples = Ggt(_CONFIG), jax.device_get(_examples(benchmark.cycled(graphs, 512)))
-    for size in [64] if mesh.on_cpu() else [64, _LARGE.value]:
+    large = [] if mesh.on_cpu() else [_LARGE.value]
+    for size in (64, *large):
         train = bind(_peer, "road_peers.training", _CONFIG, examples, size)
         race = {
             "jax": bind(benchmark.training_work, model, graphs, size),
@@ -78,7 +81,7 @@ def _races(graphs: TileGraphs) -> Iterator[tuple[str, racing.Race]]:
         elif size == 64:
             race["torch_compiled_reduce_overhead"] = bind(train, True, "reduce-overhead")
         yield f"train_{size}", race
-
+    for size in (64, *(4 * size for size in large)):
         decode = bind(_peer, "road_peers.decoding", _CONFIG, examples, size)
         ours = bind(benchmark.decoding_work, model, benchmark.cycled(graphs, size))
         race = {

@@ -71,7 +71,7 @@ class GgtWithoutContextAttention(SequenceModel):
 
     def setup(self) -> None:
         config = self.config
-        self.encoder = CnnEncoder()
+        self.encoder = CnnEncoder(self.config.dtype)
         self.embed = Dense(config.width, config.dtype, rounded=True)
         self.blocks = [DecoderBlock(config) for _ in range(config.blocks)]
         self.link_head = Head(config.head_hidden, config.frontier, config.dtype)

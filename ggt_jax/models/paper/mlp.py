@@ -28,7 +28,7 @@ class Mlp(TileModel):
     def setup(self) -> None:
         config = self.config
         pairs = len(node_pairs(config.max_nodes)[0])
-        self.encoder = CnnEncoder()
+        self.encoder = CnnEncoder(self.config.dtype)
         self.link_head = Head(config.head_hidden, pairs, config.dtype)
         self.position_head = Head(config.head_hidden, 2 * config.max_nodes, config.dtype)
 

@@ -71,7 +71,7 @@ class Rnn(SequenceModel):
 
     def setup(self) -> None:
         config = self.config
-        self.encoder = CnnEncoder()
+        self.encoder = CnnEncoder(self.config.dtype)
         self.node_gru = Gru(config.dtype)
         self.link_head = Head(config.head_hidden, self.link_state_width, config.dtype)
         self.position_head = Head(config.head_hidden, 2, config.dtype)
