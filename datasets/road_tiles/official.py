@@ -110,7 +110,7 @@ def _read_pickles(archive: epath.Path, wanted: list[str]) -> dict[str, Any]:
                     pickles[path.name] = plain_pickles.load(content)
     except (tarfile.TarError, lzma.LZMAError, EOFError, pickle.PickleError, *_MALFORMED) as error:
         raise UserError(
-            f"{archive} is damaged or is not the paper's archive ({error}): fetch it again"
+            f"{archive} is damaged or is not the paper's archive ({error}): replace it"
         ) from error
     return pickles
 

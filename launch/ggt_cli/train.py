@@ -43,7 +43,7 @@ options.define_json(FLAGS)
 
 def recipe() -> Recipe:
     """The recipe that the parsed flags describe."""
-    return Recipe(**{field.name: FLAGS[field.name].value for field in dataclasses.fields(Recipe)})
+    return Recipe(**{one.name: getattr(FLAGS, one.name) for one in dataclasses.fields(Recipe)})
 
 
 def run(arguments: list[str]) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
 from ggt_jax.graphs import TileGraphs
 from ggt_jax.tiles.rendering import render
@@ -43,5 +44,5 @@ def draw_graph(
     axes.set(xlim=(-reach - 0.12, reach + 0.12), ylim=(-reach - 0.12, reach + 0.12))
 
 
-def draw_image(axes: Axes, image: np.ndarray) -> None:
+def draw_image(axes: Axes, image: ArrayLike) -> None:
     axes.imshow(image, cmap="gray_r", vmin=0, vmax=1, extent=TILE_EXTENT)
