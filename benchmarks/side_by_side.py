@@ -58,7 +58,8 @@ def _our_streetmover(truth: TileGraphs, proposal: TileGraphs) -> Work:
 
 def _our_civic(name: str, batch_size: int) -> Work:
     training = getattr(importlib.import_module("civic_jax.benchmark"), f"{name}_training")
-    return training_work(*training(batch_size), "examples")
+    task, batches = training(batch_size)
+    return training_work(task, batches, "examples")
 
 
 @jax.jit

@@ -27,7 +27,8 @@ def as_cuda_graph(function: Callable[[], torch.Tensor]) -> Callable[[], torch.Te
     """On a GPU, the first call records all of `function` as one graph, and the rest replay it."""
     if DEVICE == "cpu":
         return function
-    graph, results = torch.cuda.CUDAGraph(), []
+    graph = torch.cuda.CUDAGraph()
+    results: list[torch.Tensor] = []
 
     def replay() -> torch.Tensor:
         if not results:

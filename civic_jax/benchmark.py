@@ -35,7 +35,7 @@ def random_scene_graphs(count: int) -> list[SceneGraph]:
         labels = tuple(map(str, random.choice(CLASSES, size)))
         boxes = np.sort(random.uniform(0, 600, (size, 2, 2)), axis=1).reshape(size, 4)
         edges = tuple(Edge(i, str(random.choice(PREDICATES)), (i + 1) % size) for i in range(size))
-        graphs.append(SceneGraph(str(index), labels, np.float32(boxes), edges, "train"))
+        graphs.append(SceneGraph(str(index), labels, boxes.astype(np.float32), edges, "train"))
     return graphs
 
 

@@ -45,7 +45,7 @@ def dispatch(
             return 0
         command.FLAGS.unparse_flags()
         arguments = command.FLAGS([program, *_find_recipes(command, rest)])[1:]
-        _log_to_stderr()
+        log_to_stderr()
         _use_compilation_cache()
         keep_freed_memory()
         command.run(arguments)
@@ -87,7 +87,7 @@ def _find_recipes(command: ModuleType, arguments: Sequence[str]) -> list[str]:
     return [packaged.get(argument, argument) for argument in arguments]
 
 
-def _log_to_stderr() -> None:
+def log_to_stderr() -> None:
     logging.basicConfig(format="%(message)s", level=logging.WARNING, force=True)
     # TFDS and Orbax report routine steps as absl warnings.
     logging.getLogger("absl").setLevel(logging.ERROR)

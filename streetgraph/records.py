@@ -52,7 +52,7 @@ class _UploadingWriter(tfds.core.writer.ExampleWriter):
         return positions
 
 
-class Builder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+class Builder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
     """Writes in this process, or on Apache Beam if it is given pipeline options."""
 
     VERSION = tfds.core.Version("1.0.0")

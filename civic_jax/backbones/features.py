@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Float
 from PIL import Image
 
@@ -15,7 +14,7 @@ from civic_jax.backbones import hub
 from civic_jax.backbones.dinov2 import Dinov2
 from civic_jax.backbones.owlvit import OwlOutput, OwlVit
 from streetgraph import mesh
-from streetgraph.batching import map_in_batches
+from streetgraph.batching import map_in_batches, stack
 
 _PHOTOS_PER_DEVICE = 8
 
@@ -64,7 +63,7 @@ class FeatureExtractor:
         """Every batch is padded to `photos_per_batch`, so that the towers compile once."""
         large = [squashed(image, self._config.dinov2_size) for image in images]
         small = [squashed(image, self._config.owlvit_size) for image in large]
-        features = map_in_batches(self.towers, photos_per_batch(), np.stack(large), np.stack(small))
+        features = map_in_batches(self.towers, photos_per_batch(), stack(large), stack(small))
         return [Features(*one) for one in zip(*features, strict=True)]
 
     def towers(self, large: Array, small: Array) -> Features:

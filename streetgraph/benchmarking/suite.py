@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from streetgraph.allocator import keep_freed_memory
+from streetgraph.cli import log_to_stderr
 from streetgraph.errors import UserError
 
 if TYPE_CHECKING:
@@ -62,6 +63,7 @@ def _in_a_process(function: Callable[..., Row], *arguments: Any) -> Row:
 
 def _start_cold() -> None:
     os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"
+    log_to_stderr()
     keep_freed_memory()
 
 

@@ -13,6 +13,8 @@ BEAM = (
     "--direct_running_mode=multi_processing --direct_num_workers=2"
 )
 TFDS_BUILD = """
+import os
+os.environ["NO_GCE_CHECK"] = "true"
 from tensorflow_datasets.scripts.cli import main
 main.launch_cli()
 """
