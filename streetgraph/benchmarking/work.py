@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.extend
 import jax.numpy as jnp
+from jax.interpreters import partial_eval
 
 from streetgraph import mesh
 from streetgraph.training.batches import Batches
@@ -57,7 +58,9 @@ def product_work() -> Work:
 
 def product_flops(function: Callable[..., Any], *arguments: Any) -> float:
     """The operations in its products and convolutions. XLA's own count takes each loop once."""
-    return _flops_of(jax.make_jaxpr(function)(*arguments).jaxpr)
+    traced = jax.make_jaxpr(function)(*arguments).jaxpr
+    # Gradients of frozen parameters are traced, but never computed.
+    return _flops_of(partial_eval.dce_jaxpr(traced, [True] * len(traced.outvars))[0])
 
 
 def _flops_of(jaxpr: Any) -> float:

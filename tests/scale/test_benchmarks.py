@@ -19,6 +19,7 @@ from streetgraph.benchmarking.work import product_flops
 def test_products_are_counted_through_loops_and_convolutions():
     def function(rows, matrix, grid, kernel):
         repeated = jax.lax.scan(lambda x, _: (jax.jit(jnp.matmul)(x, matrix), None), rows, length=7)
+        _unused = jnp.matmul(matrix, matrix)
         return repeated, jax.lax.conv(grid, kernel, (1, 1), "VALID")
 
     arguments = map(np.ones, [(3, 5), (5, 5), (2, 4, 8, 8), (6, 4, 3, 3)])
