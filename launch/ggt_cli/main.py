@@ -8,6 +8,7 @@ COMMANDS = {
     "extract": "turn a road mask into a road network",
     "prepare": "cut road files into a dataset of tiles",
     "train": "train a model on a dataset",
+    "errors": "collect a segmenter's mistakes, to train the graph model on",
     "evaluate": "score a model on a dataset's tiles",
     "score": "compare two road files by APLS and TOPO",
     "pretrain": "pre-train the GGT paper's encoder as an autoencoder",

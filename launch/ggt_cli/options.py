@@ -10,6 +10,7 @@ from ggt_jax.roads.classes import ALL_CLASSES, DRIVABLE
 from streetgraph.errors import UserError
 
 if TYPE_CHECKING:
+    from ggt_jax.imagery.sheets import SheetSet
     from ggt_jax.tiles.tile_set import TileSet
 
 
@@ -34,6 +35,16 @@ def open_dataset(values: flags.FlagValues) -> "TileSet":
     import road_tiles
 
     return road_tiles.open_tiles(values.data_dir, values.dataset)
+
+
+def open_imagery(values: flags.FlagValues) -> "SheetSet":
+    if values.data_dir.lower().endswith(".npz"):
+        from ggt_jax.imagery.sheets import load_sheets
+
+        return load_sheets(values.data_dir, "imagery")
+    import road_imagery
+
+    return road_imagery.open_imagery(values.data_dir, values.dataset)
 
 
 def define_road_classes(values: flags.FlagValues) -> None:

@@ -1,10 +1,17 @@
-"""Cuts road files into a dataset of tiles, and prints the dataset's name.
+"""Cuts road files, or labelled imagery, into a dataset, and prints the dataset's name.
 
 usage: ggt prepare ROADS... --data_dir=DIR
+       ggt prepare FOLDER... --imagery --data_dir=DIR
 example: ggt prepare toulouse.osm.pbf --data_dir=data --export=toulouse.npz
+
+ROADS may also be `official`, or the path or address of the paper's toulouse_road_network.tar.xz.
+
+An imagery FOLDER holds images/ and, under the same file names, masks/ or roads/ (centrelines; one
+file may serve all the images). In an optional valid/, black marks ground to leave out.
 """
 
 import logging
+from typing import Any
 
 from absl import flags
 
@@ -14,43 +21,69 @@ from streetgraph.atomic import check_output
 from streetgraph.errors import UserError
 
 FLAGS = flags.FlagValues()
-flags.DEFINE_string("data_dir", None, "Where datasets are kept.", required=True, flag_values=FLAGS)
-flags.DEFINE_enum("tiles", "paper", list(PRESETS), "How tiles are cut.", flag_values=FLAGS)
+_ON: dict[str, Any] = {"flag_values": FLAGS}
+flags.DEFINE_string("data_dir", None, "Where datasets are kept.", required=True, **_ON)
+flags.DEFINE_enum("tiles", "paper", list(PRESETS), "How tiles are cut.", **_ON)
 options.define_road_classes(FLAGS)
-flags.DEFINE_string("layer", None, "The layer to read, where there are several.", flag_values=FLAGS)
+flags.DEFINE_string("layer", None, "The layer to read, where there are several.", **_ON)
 flags.DEFINE_integer(
     "translations",
     None,
     "Tiles that start within one tile's width, in place of the preset's number.",
     lower_bound=1,
     upper_bound=16,
-    flag_values=FLAGS,
+    **_ON,
 )
-flags.DEFINE_string("export", None, "Also write the graphs to this .npz file.", flag_values=FLAGS)
-flags.DEFINE_string(
-    "beam", None, 'Build on Apache Beam with these options: "--runner=...".', flag_values=FLAGS
+flags.DEFINE_string("export", None, "Also write the dataset to this .npz file.", **_ON)
+flags.DEFINE_string("beam", None, 'Build on Apache Beam with these options: "--runner=...".', **_ON)
+flags.DEFINE_bool("imagery", False, "Prepare aerial images for the segmenter.", **_ON)
+flags.DEFINE_float(
+    "resolution", None, "Metres per pixel of images not georeferenced.", lower_bound=0.01, **_ON
 )
+flags.DEFINE_list("validation_scenes", [], "Names, or patterns with *; else a tenth.", **_ON)
+flags.DEFINE_list("test_scenes", [], "Likewise; a name that both match is for validation.", **_ON)
 
 
 def run(arguments: list[str]) -> None:
     if not arguments:
-        raise UserError("name at least one road file: ggt prepare ROADS... --data_dir=DIR")
+        raise UserError("name what to cut: ggt prepare ROADS... --data_dir=DIR")
     if FLAGS.export:
         if not FLAGS.export.lower().endswith(".npz"):
             raise UserError(f"--export={FLAGS.export} must end in .npz")
         check_output(FLAGS.export, arguments)
+    print(_prepare_imagery(arguments) if FLAGS.imagery else _prepare_tiles(arguments))
 
+
+def _prepare_tiles(sources: list[str]) -> str:
     import road_tiles
     from ggt_jax.tiles.tile_set import save_npz
-    from streetgraph import records
 
     config = road_tiles.make_config(
-        arguments, FLAGS.tiles, FLAGS.road_classes, FLAGS.layer, FLAGS.translations
+        sources, FLAGS.tiles, FLAGS.road_classes, FLAGS.layer, FLAGS.translations
     )
-    builder = road_tiles.RoadTiles(data_dir=FLAGS.data_dir, config=config)
-    name = records.prepare(builder, FLAGS.data_dir, FLAGS.beam)
-    sizes = (f"{split} {info.num_examples:,}" for split, info in builder.info.splits.items())
-    logging.getLogger("road_tiles").info("tiles: %s", ", ".join(sizes))
+    name = _build(road_tiles.RoadTiles(data_dir=FLAGS.data_dir, config=config), "tiles")
     if FLAGS.export:
         save_npz(FLAGS.export, road_tiles.open_tiles(FLAGS.data_dir, name))
-    print(name)
+    return name
+
+
+def _prepare_imagery(folders: list[str]) -> str:
+    import road_imagery
+    from ggt_jax.imagery.sheets import save_sheets
+
+    config = road_imagery.make_config(
+        folders, FLAGS.resolution, FLAGS.validation_scenes, FLAGS.test_scenes
+    )
+    name = _build(road_imagery.RoadImagery(data_dir=FLAGS.data_dir, config=config), "sheets")
+    if FLAGS.export:
+        save_sheets(FLAGS.export, road_imagery.open_imagery(FLAGS.data_dir, name))
+    return name
+
+
+def _build(builder: Any, unit: str) -> str:
+    from streetgraph import records
+
+    name = records.prepare(builder, FLAGS.data_dir, FLAGS.beam)
+    sizes = (f"{split} {info.num_examples:,}" for split, info in builder.info.splits.items())
+    logging.getLogger("ggt_jax").info("%s: %s", unit, ", ".join(sizes))
+    return name

@@ -1,0 +1,1 @@
+"""Aerial imagery: labelled sheets, the segmenter, and its errors as lessons for the graph model."""
