@@ -71,18 +71,6 @@ class TileGraphs(NamedTuple):
         return [(one, self.take(one).with_capacity(size)) for size, one in rows.items()]
 
 
-class Decoded(NamedTuple):
-    """What a model reads from a batch of tiles.
-
-    Attributes:
-      graphs: with link probabilities as their adjacency.
-      centrelines: [batch, size, size], near 1 along the middle of roads, if the model draws that.
-    """
-
-    graphs: TileGraphs
-    centrelines: Any = None
-
-
 def empty_graphs(count: int, capacity: int) -> TileGraphs:
     """A batch of graphs with no nodes, to be filled in."""
     return TileGraphs(

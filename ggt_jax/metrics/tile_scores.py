@@ -7,35 +7,48 @@ import jax
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from ggt_jax.graphs import Decoded, TileGraphs
+from ggt_jax.graphs import TileGraphs
 from ggt_jax.metrics.streetmover import streetmover
+from ggt_jax.tiles.gaps import render_with_gaps
 from ggt_jax.tiles.rendering import render
+from streetgraph import mesh
 from streetgraph.batching import map_in_batches
 
 MATCH_DISTANCE = 0.1
 REPORTED = {"streetmover": "sinkhorn", "streetmover_paper": "paper"}
-_TILES_PER_BATCH = 64
 _TILES_IN_MEMORY = 4096
-_render = jax.jit(jax.vmap(render))
 
 
 def evaluate(
-    read: Callable[[np.ndarray], Decoded],
+    read: Callable[[np.ndarray], TileGraphs],
     truth: TileGraphs,
     methods: Mapping[str, str] = REPORTED,
+    damaged: bool = False,
 ) -> dict[str, float]:
     """Draws each true graph, has `read` decode it, and averages the scores.
 
-    `methods` names each StreetMover method to report.
+    `methods` names each StreetMover method to report. `damaged` draws gaps and stray blobs.
     """
     tiles = len(truth.nodes)
     scores = []
     for start in range(0, tiles, _TILES_IN_MEMORY):
         part = truth.take(slice(start, start + _TILES_IN_MEMORY))
-        decoded = read(map_in_batches(_render, _TILES_PER_BATCH, part))
-        scores.append(score_tiles(part, decoded.graphs, methods))
+        rows = start + np.arange(len(part.nodes))
+        decoded = read(map_in_batches(functools.partial(_draw, damaged), _batch_size(), part, rows))
+        scores.append(score_tiles(part, decoded, methods))
     means = {name: np.concatenate([one[name] for one in scores]).mean() for name in scores[0]}
     return {**{name: float(mean) for name, mean in means.items()}, "tiles": tiles}
+
+
+def _batch_size() -> int:
+    return 64 if mesh.on_cpu() else 1024
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _draw(damaged: bool, graphs: TileGraphs, rows: jax.Array) -> jax.Array:
+    if damaged:
+        return jax.vmap(render_with_gaps)(graphs, jax.vmap(jax.random.key)(rows))
+    return jax.vmap(render)(graphs)
 
 
 def score_tiles(
@@ -44,7 +57,7 @@ def score_tiles(
     """Each pair's StreetMover values, Δ|V|, Δ|E| and whether the graph is exact."""
     distances = {
         name: map_in_batches(
-            functools.partial(streetmover, method=method), _TILES_PER_BATCH, truth, proposal
+            functools.partial(streetmover, method=method), _batch_size(), truth, proposal
         )
         for name, method in methods.items()
     }

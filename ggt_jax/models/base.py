@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import flax.linen as nn
 from jaxtyping import Array, Bool, Float
 
-from ggt_jax.graphs import Decoded, TileGraphs
+from ggt_jax.graphs import TileGraphs
 
 Images = Float[Array, "batch size size"]
 Losses = tuple[Array, dict[str, Array]]
@@ -57,6 +57,6 @@ class TileModel(nn.Module):
         """(the state after one more greedy node, which rows have finished)."""
         raise NotImplementedError
 
-    def finish(self, context: Any, state: Any) -> Decoded:
+    def finish(self, context: Any, state: Any) -> TileGraphs:
         """The result, from the last state."""
         raise NotImplementedError

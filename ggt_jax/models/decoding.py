@@ -7,12 +7,12 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from ggt_jax.graphs import Decoded
+from ggt_jax.graphs import TileGraphs
 from ggt_jax.models.base import Images, TileModel
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def decode(model: TileModel, variables: Mapping[str, Any], images: Images) -> Decoded:
+def decode(model: TileModel, variables: Mapping[str, Any], images: Images) -> TileGraphs:
     """Generates each image's graph, one node for each turn of a `lax.scan`."""
     apply = functools.partial(model.apply, variables)
     context, first = apply(images, method="start")

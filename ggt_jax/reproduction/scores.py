@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from etils import epath
 
-from ggt_jax.graphs import Decoded, TileGraphs
+from ggt_jax.graphs import TileGraphs
 from ggt_jax.metrics.tile_scores import evaluate
 from ggt_jax.models.base import TileModel
 from ggt_jax.models.catalogue import ROLE, TileReader, build_model
@@ -17,7 +17,7 @@ from ggt_jax.tiles.rendering import render
 from streetgraph.batching import map_in_batches
 from streetgraph.weights import load_by_role
 
-Read = Callable[[np.ndarray], Decoded]
+Read = Callable[[np.ndarray], TileGraphs]
 EXACT = {"streetmover": "exact"}
 BOTH_STREETMOVERS = {**EXACT, "streetmover_paper": "paper"}
 TILES_PER_BATCH = 256

@@ -53,9 +53,12 @@ def reorder(graph: TileGraphs, order: Int[Array, " capacity"]) -> TileGraphs:
 
 def apply_symmetry(graph: TileGraphs, symmetry: Int[Array, ""]) -> TileGraphs:
     """One graph under one of the square's eight flips and rotations; 0 changes nothing."""
+    return graph._replace(nodes=turn_points(graph.nodes, symmetry))
+
+
+def turn_points(points: Float[Array, "n 2"], symmetry: Int[Array, ""]) -> Float[Array, "n 2"]:
     signs = 1 - 2 * jnp.stack([symmetry & 1, symmetry >> 1 & 1])
-    nodes = jnp.where(symmetry & 4, graph.nodes[:, ::-1], graph.nodes)
-    return graph._replace(nodes=nodes * signs)
+    return jnp.where(symmetry & 4, points[:, ::-1], points) * signs
 
 
 def _bearing(vectors: Float[Array, "... 2"]) -> Float[Array, "..."]:

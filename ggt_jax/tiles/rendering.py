@@ -47,7 +47,8 @@ def distance_field(segments: Segments, radii: ArrayLike = 0.0, size: int = IMAGE
         return jax.vmap(distance_to)(jnp.arange(len(steps))).min(axis=0, initial=_FAR)
     # On a CPU this loop is four times as fast as the minimum over an axis.
     far = jnp.full((size, size), _FAR)
-    return jax.lax.fori_loop(0, len(steps), lambda i, near: jnp.minimum(near, distance_to(i)), far)
+    used = jnp.where(segments.is_edge, jnp.arange(len(steps)) + 1, 0).max(initial=0)
+    return jax.lax.fori_loop(0, used, lambda i, near: jnp.minimum(near, distance_to(i)), far)
 
 
 def render(graph: TileGraphs, road_width: float = PAPER_ROAD_WIDTH) -> Image:

@@ -13,6 +13,7 @@ from etils import epath
 
 from ggt_jax.graphs import TileGraphs
 from ggt_jax.tiles.spec import SPLITS, TileSpec
+from ggt_jax.tiles.windows import central_tiles
 from streetgraph.atomic import write_atomically
 from streetgraph.errors import UserError
 from streetgraph.weights import check_format_version
@@ -35,6 +36,12 @@ class TileSet:
     centres: Mapping[str, Callable[[], np.ndarray]] = dataclasses.field(default_factory=dict)
 
     def split(self, split: str) -> TileGraphs:
+        """The graphs that a model decodes: without their margins, if the tiles have any."""
+        windows = self.windows(split)
+        return central_tiles(windows, self.spec) if self.spec.margin else windows
+
+    def windows(self, split: str) -> TileGraphs:
+        """The graphs as they were cut."""
         if split not in self.readers:
             raise UserError(
                 f"{self.name} has no {split} tiles, only {', '.join(self.readers)}: "
@@ -53,7 +60,7 @@ def save_npz(path: epath.PathLike, tiles: TileSet) -> None:
     arrays = {
         f"{split}/{field}": array
         for split in tiles.readers
-        for field, array in tiles.split(split)._asdict().items()
+        for field, array in tiles.windows(split)._asdict().items()
     }
     arrays |= {f"{split}/centres": read() for split, read in tiles.centres.items()}
     content = io.BytesIO()

@@ -30,6 +30,6 @@ def make_optimizer(recipe: Recipe, steps: int) -> optax.GradientTransformation:
 
 def _as_matrix(param: jax.Array) -> optax.contrib.MuonDimensionNumbers | None:
     """How Muon sees a kernel. Vectors and narrow heads are left to Adam."""
-    if param.ndim < 2 or min(param.shape[-2:]) < _MIN_MUON_WIDTH:
+    if param.ndim not in (2, 4) or min(param.shape[-2:]) < _MIN_MUON_WIDTH:
         return None
     return optax.contrib.MuonDimensionNumbers(tuple(range(param.ndim - 1)), param.ndim - 1)

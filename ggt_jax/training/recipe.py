@@ -3,6 +3,7 @@
 import dataclasses
 
 OPTIMIZERS = ("adam", "muon")
+DAMAGES = ("none", "gaps", "segmenter")
 SCHEDULES = ("constant", "linear")
 
 
@@ -14,7 +15,9 @@ class Recipe:
       weight_decay: an L2 penalty under Adam, as in the paper; decoupled under Muon.
       schedule: "linear" holds the rate for half of the steps, then takes it to zero.
       augment: flip and rotate the tiles.
-      damage: draw roads at any width, with a segmenter's flaws.
+      damage: "gaps" spoils half of the tiles as `ggt evaluate --damaged` does. "segmenter" draws
+        windows with roads of any width and a segmenter's flaws, always flipped and rotated.
+      errors_share: the share of a batch that is real segmenter output, where some is given.
       validation_tiles: how many tiles each validation decodes.
     """
 
@@ -25,5 +28,6 @@ class Recipe:
     warmup_steps: int = 100
     schedule: str = "constant"
     augment: bool = False
-    damage: bool = False
+    damage: str = "none"
+    errors_share: float = 0.5
     validation_tiles: int = 1024

@@ -61,7 +61,7 @@ def test_loss_and_gradients_match_pytorch(dtype, tolerance, packed):
 @pytest.mark.parametrize("cached", [False, True])
 def test_the_peer_decodes_the_same_graphs(cached):
     model, variables, peer = twins("float32")
-    ours = decode(model, variables, IMAGES).graphs
+    ours = decode(model, variables, IMAGES)
     theirs = to_graphs(peer.eval().decode(torch.tensor(IMAGES), cached).numpy()[:, :9])
     assert ours.node_count.max() > 2
     np.testing.assert_array_equal(ours.links, theirs.links)

@@ -4,24 +4,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from ggt_jax.models.convolution import Grid
 from ggt_jax.tiles.rendering import to_pixels
 from ggt_jax.tiles.spec import IMAGE_SIZE
-
-Grid = Float[Array, "batch rows columns channels"]
-
-
-def fold(grid: Grid, factor: int) -> Grid:
-    """Space to depth: each `factor` × `factor` block of cells becomes one cell."""
-    batch, rows, _, _ = grid.shape
-    blocks = grid.reshape(batch, rows // factor, factor, rows // factor, -1).swapaxes(2, 3)
-    return blocks.reshape(batch, rows // factor, rows // factor, -1)
-
-
-def unfold(grid: Grid, factor: int) -> Grid:
-    """The inverse of `fold`."""
-    batch, rows, _, _ = grid.shape
-    blocks = grid.reshape(batch, rows, rows, factor, -1).swapaxes(2, 3)
-    return blocks.reshape(batch, rows * factor, rows * factor, -1)
 
 
 def cell_centres(size: int) -> np.ndarray:

@@ -10,21 +10,23 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Bool, Float
 
-from ggt_jax.graphs import Decoded, TileGraphs, edge_segments, node_pairs
+from ggt_jax.graphs import TileGraphs, edge_segments, node_pairs
 from ggt_jax.models import attention
 from ggt_jax.models.attention import KeysValues, Tokens
 from ggt_jax.models.base import Images, Losses, ModelConfig, TileModel
+from ggt_jax.models.convolution import Grid, fold, unfold
 from ggt_jax.models.grounded import grids, pointer
-from ggt_jax.models.grounded.encoder import FINE_CELLS, GridEncoder
+from ggt_jax.models.grounded.encoder import CELL_PIXELS, FINE_CELLS, MapEncoder, TileFitter
 from ggt_jax.models.grounded.links import LinkScorer
 from ggt_jax.tiles.ordering import reorder
 from ggt_jax.tiles.rendering import PIXELS_PER_UNIT, distance_field, to_pixels
+from ggt_jax.tiles.windows import Surroundings
 from streetgraph.layers import Dense
 
 # Decoding feeds back nodes that are slightly off, so teacher forcing does too.
 _JITTER_PIXELS = 0.35
 _CENTRELINE_PIXELS = 1.0
-_CENTRELINE_WEIGHT = 20.0
+_CENTRELINE_WEIGHT = 40.0
 _LINK_CAPACITIES = (12, 20, 32)
 
 
@@ -72,6 +74,25 @@ class _Block(nn.Module):
         return tokens + attention.FeedForward(2 * width, dtype, 0.5)(nn.RMSNorm()(tokens)), cache
 
 
+def centreline_logits(survey: Grid) -> Images:
+    """The log-odds that each pixel of a surveyed map is on the middle of a road."""
+    return unfold(survey[..., -(CELL_PIXELS**2) :], CELL_PIXELS)[..., 0]
+
+
+def _no_surroundings(images: Images, graphs: TileGraphs) -> Surroundings:
+    count = len(images)
+    segments = jax.vmap(edge_segments)(graphs)
+    corners, counted = jnp.zeros((count, 2), int), jnp.ones(count, bool)
+    return Surroundings(corners, segments, jnp.ones_like(images), counted)
+
+
+def _centreline_loss(logits: Images, around: Surroundings) -> Array:
+    distances = jax.vmap(lambda one: distance_field(one, size=logits.shape[1]))(around.segments)
+    ridges = jnp.exp(-0.5 * (distances / _CENTRELINE_PIXELS) ** 2)
+    errors = optax.sigmoid_binary_cross_entropy(logits, ridges)
+    return (errors * around.known).sum() / (around.known.sum() + 1)
+
+
 class Grounded(TileModel):
     """Places nodes by pointing at image cells, then links each to earlier ones."""
 
@@ -80,8 +101,9 @@ class Grounded(TileModel):
 
     def setup(self) -> None:
         config = self.config
-        self.encoder = GridEncoder(config.channels, config.dtype)
-        self.centreline_head = Dense(16, config.dtype, init_scale=0.3)
+        self.encoder = MapEncoder(config.channels, config.dtype)
+        self.fitter = TileFitter(config.dtype)
+        self.centreline_head = Dense(CELL_PIXELS**2, config.dtype, init_scale=0.3)
         self.memory_head = Dense(2 * config.width, config.dtype)
         self.start_token = self.param("start_token", nn.initializers.normal(1.0), (config.width,))
         self.embed = Dense(config.width, config.dtype)
@@ -106,41 +128,58 @@ class Grounded(TileModel):
         return logits, stop_logits, self._link_logits(context, graphs, states[:, 1:])
 
     def loss(
-        self, images: Images, graphs: TileGraphs, key: Array, training: bool, layout: None = None
+        self,
+        images: Images,
+        graphs: TileGraphs,
+        key: Array,
+        training: bool,
+        layout: Surroundings | None = None,
     ) -> Losses:
+        """With a `layout`, the images are windows, each of which holds its graph's tile."""
+        around = layout or _no_surroundings(images, graphs)
         order_key, jitter_key = jax.random.split(key)
         lots = jnp.where(graphs.is_node, jax.random.uniform(order_key, graphs.is_node.shape), 2)
         graphs = jax.vmap(reorder)(graphs, jnp.argsort(lots))
         jitter = jax.random.normal(jitter_key, graphs.nodes.shape) * _JITTER_PIXELS
         fed = graphs._replace(nodes=(graphs.nodes + jitter / PIXELS_PER_UNIT).clip(-1, 1))
-        context = self.encode(images)
+        survey = self.survey(images)
+        shape = (FINE_CELLS, FINE_CELLS, survey.shape[-1])
+        cut = jax.vmap(lambda grid, at: jax.lax.dynamic_slice(grid, (at[1], at[0], 0), shape))
+        context = self.encode(
+            survey if layout is None else cut(survey, around.corners // CELL_PIXELS)
+        )
         logits, stop_logits, link_logits = self(context, fed)
 
-        pointing, offsets = pointer.pointing_losses(context.cells, logits, stop_logits, graphs)
+        pointing, offsets = pointer.pointing_losses(
+            context.cells, logits, stop_logits, graphs, around.counted
+        )
         later, earlier = node_pairs(graphs.capacity)
         errors = optax.sigmoid_binary_cross_entropy(link_logits, graphs.links[:, later, earlier])
         links = (errors * graphs.is_node[:, later]).sum() / (graphs.node_count.sum() + 1)
-        distances = jax.vmap(distance_field)(jax.vmap(edge_segments)(graphs))
-        centrelines = optax.sigmoid_binary_cross_entropy(
-            context.centreline_logits, jnp.exp(-0.5 * (distances / _CENTRELINE_PIXELS) ** 2)
-        ).mean()
+        centrelines = _centreline_loss(centreline_logits(survey), around)
         total = pointing + 0.5 * offsets + links + _CENTRELINE_WEIGHT * centrelines
         parts = {"pointing": pointing, "offsets": offsets, "links": links}
         return total, {**parts, "centrelines": centrelines}
 
-    def encode(self, images: Images) -> Context:
-        fine, coarse = self.encoder(images)
-        memory = jnp.split(self.memory_head(grids.with_positions(coarse)), 2, axis=-1)
+    def survey(self, images: Images) -> Grid:
+        """Each cell's features and then its pixels' centreline logits, for a map of any size."""
+        features = self.encoder(images)
+        return jnp.concatenate([features, 3 * self.centreline_head(features) - 3], axis=-1)
+
+    def encode(self, survey: Grid) -> Context:
+        fine = self.fitter(survey[..., : self.config.channels])
+        memory = jnp.split(self.memory_head(grids.with_positions(fold(fine, 2))), 2, axis=-1)
         return Context(
             features=fine.reshape(len(fine), -1, fine.shape[-1]),
             memory=KeysValues(*(attention.split_heads(part, self.config.heads) for part in memory)),
             cells=self.pointer.read(fine),
-            centreline_logits=3 * grids.unfold(self.centreline_head(fine), 4)[..., 0] - 3,
+            centreline_logits=centreline_logits(survey),
         )
 
-    def start(self, images: Images) -> tuple[Context, State]:
+    def start(self, images: Images | Grid) -> tuple[Context, State]:
+        """From tile images, or from the tiles' parts of a `survey`."""
         config, batch = self.config, len(images)
-        context = self.encode(images)
+        context = self.encode(self.survey(images) if images.ndim == 3 else images)
         cache = attention.empty_cache(batch, config.heads, config.max_nodes + 1, config.width)
         first = jnp.tile(self.start_token, (batch, 1, 1))
         latest, caches = self._transform(context, first, (cache,) * config.blocks, 0)
@@ -170,7 +209,7 @@ class Grounded(TileModel):
             caches=caches,
         ), done
 
-    def finish(self, context: Context, state: State) -> Decoded:
+    def finish(self, context: Context, state: State) -> TileGraphs:
         full = self.config.max_nodes
         unlinked = TileGraphs(
             state.nodes, jnp.zeros((len(state.nodes), full, full)), state.node_count
@@ -188,7 +227,7 @@ class Grounded(TileModel):
         capacities = [*(size for size in _LINK_CAPACITIES if size < full), full]
         needed = jnp.searchsorted(jnp.array(capacities), state.node_count.max())
         graphs = nn.switch(needed, [functools.partial(link, size) for size in capacities], self)
-        return Decoded(graphs, jax.nn.sigmoid(context.centreline_logits))
+        return graphs
 
     def _embed(self, context: Context, nodes: Float[Array, "batch steps 2"]) -> Tokens:
         seen = grids.cell_weights(nodes, FINE_CELLS) @ context.features

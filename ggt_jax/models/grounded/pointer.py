@@ -10,7 +10,8 @@ from jaxtyping import Array, Bool, Float
 
 from ggt_jax.graphs import TileGraphs
 from ggt_jax.models.attention import Tokens
-from ggt_jax.models.grounded.grids import Grid, cell_centres, cell_weights, unfold, with_positions
+from ggt_jax.models.convolution import Grid, unfold
+from ggt_jax.models.grounded.grids import cell_centres, cell_weights, with_positions
 from ggt_jax.tiles.rendering import from_pixels, to_pixels
 from streetgraph.layers import Dense
 
@@ -81,7 +82,7 @@ def point(
 
 
 def pointing_losses(
-    cells: Cells, logits: CellScores, stop_logits: Array, graphs: TileGraphs
+    cells: Cells, logits: CellScores, stop_logits: Array, graphs: TileGraphs, counted: Array
 ) -> tuple[Array, Array]:
     """(cross-entropy, offset error). Any node not yet placed is right, so order is free."""
     weights = cell_weights(graphs.nodes, CELLS) * graphs.is_node[..., None]
@@ -91,7 +92,8 @@ def pointing_losses(
     hits = (jnp.einsum("btc,bnc->btn", logits, weights) * to_come).sum(axis=-1)
     right = jnp.where(remaining > 0, hits / jnp.maximum(remaining, 1), stop_logits)
     normaliser = jnp.logaddexp(jax.nn.logsumexp(logits, axis=-1), stop_logits)
-    cross_entropy = jnp.mean(normaliser - right, where=remaining >= 0)
+    is_step = (remaining >= 0) & counted[:, None]
+    cross_entropy = jnp.sum(normaliser - right, where=is_step) / is_step.sum().clip(1)
 
     mass = weights.sum(axis=1)[..., None]
     targets = jnp.einsum("bnc,bnd->bcd", weights, to_pixels(graphs.nodes)) / (mass + 1e-6)

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from ggt_jax.graphs import Decoded, TileGraphs, node_pairs
+from ggt_jax.graphs import TileGraphs, node_pairs
 from ggt_jax.models.base import Images, Losses, ModelConfig, TileModel
 from ggt_jax.models.paper.encoder import CnnEncoder
 from ggt_jax.models.paper.loss import reconstruction_loss
@@ -59,8 +59,8 @@ class Mlp(TileModel):
     ) -> tuple[None, Bool[Array, " b"]]:
         return None, jnp.ones(len(context[0]), bool)
 
-    def finish(self, context: Outputs, state: None) -> Decoded:
-        return Decoded(jax.vmap(_linked_part)(*context))
+    def finish(self, context: Outputs, state: None) -> TileGraphs:
+        return jax.vmap(_linked_part)(*context)
 
 
 def _linked_part(link_logits: Array, positions: Array) -> TileGraphs:

@@ -14,7 +14,7 @@ import numpy as np
 import optax
 from jaxtyping import Array, Bool, Float
 
-from ggt_jax.graphs import Decoded, TileGraphs
+from ggt_jax.graphs import TileGraphs
 from ggt_jax.models.base import Images, TileModel
 from ggt_jax.models.paper.sequences import has_ended
 from ggt_jax.models.paper.sequential import SequenceModel, State
@@ -59,11 +59,11 @@ class Search(TileModel):
         )
         return Context(images, context), Candidates(state, jnp.zeros((len(images), self.width)))
 
-    def finish(self, context: Context, state: Candidates) -> Decoded:
-        graphs, scores = self.model.finish(context.of_model, state.state).graphs, state.scores
+    def finish(self, context: Context, state: Candidates) -> TileGraphs:
+        graphs, scores = self.model.finish(context.of_model, state.state), state.scores
         if self.by_fit:
             scores = jnp.where(scores > -jnp.inf, -_misfit(graphs, context.images), -jnp.inf)
-        return Decoded(graphs.take(self.width * jnp.arange(len(scores)) + scores.argmax(axis=1)))
+        return graphs.take(self.width * jnp.arange(len(scores)) + scores.argmax(axis=1))
 
 
 class BeamSearch(Search):

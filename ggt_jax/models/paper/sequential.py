@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 from jaxtyping import Array, Bool, Float
 
-from ggt_jax.graphs import LINK_THRESHOLD, Decoded, TileGraphs
+from ggt_jax.graphs import LINK_THRESHOLD, TileGraphs
 from ggt_jax.models.base import Images, Losses, ModelConfig, TileModel
 from ggt_jax.models.paper.encoder import FEATURES
 from ggt_jax.models.paper.loss import reconstruction_loss
@@ -136,5 +136,5 @@ class SequenceModel(TileModel):
         rows = state.rows.at[:, position].set(jnp.concatenate([links, positions], axis=-1))
         return State(rows, memory), has_ended(rows, position + 1)
 
-    def finish(self, context: Any, state: State) -> Decoded:
-        return Decoded(to_graphs(state.rows[:, : self.decoding_steps]))
+    def finish(self, context: Any, state: State) -> TileGraphs:
+        return to_graphs(state.rows[:, : self.decoding_steps])

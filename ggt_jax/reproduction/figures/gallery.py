@@ -73,7 +73,7 @@ def _folder_names(checkpoints: Sequence[str]) -> list[str]:
 
 
 def _streetmover_figures(read: Read, truth: TileGraphs) -> dict[str, Figure]:
-    proposal = read(images_of(truth)).graphs
+    proposal = read(images_of(truth))
     scores = score_tiles(truth, proposal, BOTH_STREETMOVERS)
     return {
         "transport": transport.transport_plans(truth, proposal, scores["streetmover"]),

@@ -56,7 +56,7 @@ def stitched_patch(read: Read, truth: TileGraphs, centres: np.ndarray, spec: Til
     missing = np.ones((SIDE, SIDE))
     missing[places[:, 1], places[:, 0]] = 0
     figure, grid = panels([""], 2, inches=5.5)
-    sides = {"truth": truth, "prediction": read(images_of(truth)).graphs}
+    sides = {"truth": truth, "prediction": read(images_of(truth))}
     for axes, (title, graphs) in zip(grid[0], sides.items(), strict=True):
         seams = np.linspace(-SIDE, SIDE, SIDE + 1)
         axes.pcolormesh(seams, seams, missing, cmap="Greys", vmin=0, vmax=4, ec="#ddd", lw=0.5)

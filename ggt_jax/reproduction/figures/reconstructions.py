@@ -16,7 +16,7 @@ _CURVE_SHARES = (0.0, *(MAX_SHARE / 2**halvings for halvings in range(4, -1, -1)
 def comparison(readers: Mapping[str, Read], truth: TileGraphs) -> Figure:
     """A column for each tile, and a row for each model under the truth."""
     images = images_of(truth)
-    rows = {"truth": truth} | {name: read(images).graphs for name, read in readers.items()}
+    rows = {"truth": truth} | {name: read(images) for name, read in readers.items()}
     figure, grid = panels(list(rows), len(images))
     for row, graphs in zip(grid, rows.values(), strict=True):
         for tile, axes in enumerate(row):
@@ -33,7 +33,7 @@ def noise_examples(read: Read, truth: TileGraphs) -> Figure:
         draw_graph(grid[0, 2 * tile + 1], truth.take(tile))
     for row, share in zip(grid[1:], LEVELS.values(), strict=True):
         noisy = with_noise(images, share)
-        graphs = read(noisy).graphs
+        graphs = read(noisy)
         for tile, image in enumerate(noisy):
             draw_image(row[2 * tile], image)
             draw_graph(row[2 * tile + 1], graphs.take(tile))

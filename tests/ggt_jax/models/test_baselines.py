@@ -77,7 +77,7 @@ def test_decoding_equals_teacher_forcing_on_its_own_output(random_variables, nam
     variables = random_variables(model)
     params = variables["params"]
     params.get("edge_head", params["link_head"])["output"]["bias"] += 0.3
-    decoded = decode(model, variables, IMAGES).graphs
+    decoded = decode(model, variables, IMAGES)
     assert decoded.node_count.max() == 5
     link_logits, positions = jax.jit(model.apply)(variables, IMAGES, to_rows(decoded, 4))
     forced = to_graphs(np.concatenate([jax.nn.sigmoid(link_logits), positions], axis=-1)[:, :5])
@@ -112,7 +112,7 @@ def test_the_mlp_is_trained_towards_what_it_decodes(random_variables):
     arguments = IMAGES[:1], path, jax.random.key(0)
     loss = jax.jit(lambda ours: model.apply(ours, *arguments, False, method="loss")[0])
     assert loss(writing([20, -20, 20, -20, -20, -20])) < 1e-6
-    decoded = decode(model, writing([-20, -20, -20, 20, -20, 20]), IMAGES[:1]).graphs
+    decoded = decode(model, writing([-20, -20, -20, 20, -20, 20]), IMAGES[:1])
     expected = stack_graphs([(nodes[[0, 2, 3]], [(0, 2), (1, 2)])], 4)
     for ours, theirs in zip(decoded, expected, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-6)

@@ -53,7 +53,7 @@ def test_cached_decoding_equals_teacher_forcing_on_its_own_output(dtype, toleran
     variables = jax.jit(initial_variables, static_argnums=0)(model, jax.random.key(1))
     variables["params"]["link_head"]["output"]["bias"] += np.array([0.5, 0, 0, 0])
     images = jax.jit(jax.vmap(render))(GRAPHS)
-    decoded = decode(model, variables, images).graphs
+    decoded = decode(model, variables, images)
     assert decoded.node_count.max() > 5
     link_logits, positions = jax.jit(model.apply)(variables, images, to_rows(decoded, 4))
     forced = to_graphs(np.concatenate([jax.nn.sigmoid(link_logits), positions], axis=-1)[:, :9])

@@ -22,14 +22,14 @@ IMAGES = np.asarray(jax.jit(jax.vmap(render))(TRUTH))
 
 
 def test_the_shipped_model_reads_plain_tiles_exactly():
-    graphs = load_reader()(IMAGES).graphs
+    graphs = load_reader()(IMAGES)
     assert [is_exact(TRUTH.take(row), graphs.take(row)) for row in range(5)] == [True] * 5
 
 
 def test_cached_decoding_equals_teacher_forcing_on_its_own_output():
     weights = load_by_role([], {ROLE: SHIPPED})[ROLE]
     model = build_model("grounded", {**weights.spec.config, "dtype": "float32", "max_nodes": 8})
-    graphs = decode(model, weights.variables, IMAGES).graphs
+    graphs = decode(model, weights.variables, IMAGES)
 
     @jax.jit
     def teacher_forced(variables):

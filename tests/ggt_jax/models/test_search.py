@@ -53,7 +53,7 @@ def every_graph(model, variables, image):
 
 def search(kind, trained, images, **settings):
     model, variables = trained
-    return decode(kind(model.config, model, **settings), Search.wrap(variables), images).graphs
+    return decode(kind(model.config, model, **settings), Search.wrap(variables), images)
 
 
 def test_a_wide_beam_finds_the_likeliest_graph(trained):
@@ -84,7 +84,7 @@ def test_samples_follow_the_models_distribution(trained):
 
 @ONE_MODEL
 def test_cold_samples_are_greedy_up_to_their_jitter(trained):
-    greedy = decode(*trained, IMAGES).graphs
+    greedy = decode(*trained, IMAGES)
     cold = search(Sampling, trained, IMAGES, temperature=0.0, jitter=1e-4)
     np.testing.assert_array_equal(cold.links, greedy.links)
     assert 1e-5 < jnp.abs(cold.nodes - greedy.nodes).max() < 0.05
