@@ -2,20 +2,16 @@
 
 import dataclasses
 import functools
-import math
 
 import numpy as np
 import rasterio
 import scipy.special
-from rasterio.enums import ColorInterp, MaskFlags
-from rasterio.errors import RasterioIOError
-from rasterio.windows import Window, subdivide
+from rasterio.enums import ColorInterp
+from rasterio.windows import Window
 
-from ggt_jax.extraction.rasters import name_of
+from ggt_jax.extraction.rasters import name_of, read_bands, survey_windows
 from streetgraph.errors import UserError
 
-_SURVEY_PIXELS = 2**20
-_WINDOW_PIXELS = 2**23
 _MAX_CLASS = 32
 _LUMINANCE = np.array([0.3, 0.59, 0.11], np.float32)
 
@@ -42,6 +38,8 @@ class MaskOptions:
 class Mask:
     """A raster as probabilities in [0, 1]. Where it has no data, there is no road."""
 
+    bands = ()
+
     def __init__(self, raster: rasterio.DatasetReader, options: MaskOptions) -> None:
         self.raster = raster
         self._options = options
@@ -56,7 +54,8 @@ class Mask:
 
     def read(self, window: Window) -> np.ndarray:
         values = self._values(window)
-        return np.nan_to_num((values - self._ground) / (self._road - self._ground)).clip(0, 1)
+        # Unlike clipping, fmax also turns NaN into 0.
+        return np.fmax((values - self._ground) / (self._road - self._ground), 0).clip(max=1)
 
     @functools.cached_property
     def _palette_brightness(self) -> np.ndarray:
@@ -65,20 +64,12 @@ class Mask:
 
     def _values(self, window: Window) -> np.ndarray:
         """One float for each pixel; NaN where there is no data."""
-        first = self._bands[0]
-        try:
-            # GDAL would otherwise fill the rest of a cut-off JPEG with grey.
-            with rasterio.Env(GDAL_ERROR_ON_LIBJPEG_WARNING=True, GDAL_PNG_WHOLE_IMAGE_OPTIM=False):
-                bands = self.raster.read(self._bands, window=window)
-                all_valid = MaskFlags.all_valid in self.raster.mask_flag_enums[first - 1]
-                valid = all_valid or self.raster.read_masks(first, window=window) > 0
-        except RasterioIOError as error:
-            raise UserError(f"{self._name} is damaged or cut short: copy it again") from error
+        bands, valid = read_bands(self.raster, self._bands, window)
         values = bands[0].astype(np.float32)
         if len(bands) > 1 and np.ptp(bands[:, ::2, ::2], axis=0).max() > 0.2 * max(bands.max(), 1):
             raise UserError(
-                f"{self._name} is in colour or has unlike bands: give a road mask, not a photo, "
-                "or pick the roads' band with --band"
+                f"{self._name} is in colour or has unlike bands: give --imagery if it is an aerial "
+                "photo, or pick the roads' band with --band"
             )
         if self._options.road_values:
             values = np.isin(values, self._options.road_values).astype(np.float32)
@@ -86,15 +77,13 @@ class Mask:
             values = scipy.special.expit(values)
         elif self._has_palette:
             values = self._palette_brightness[bands[0]]
-        return np.where(valid & np.isfinite(values), values, np.nan)
+        values[~(valid & np.isfinite(values))] = np.nan
+        return values
 
     def _survey(self) -> np.ndarray:
         """An even sample of the values, with the least and the greatest among them."""
-        width, height = self.raster.width, self.raster.height
-        step = math.ceil(math.sqrt(width * height / _SURVEY_PIXELS))
-        rows = max(1, _WINDOW_PIXELS // width)
         parts = []
-        for window in subdivide(Window(0, 0, width, height), rows, _WINDOW_PIXELS):
+        for window, step in survey_windows(self.raster):
             values = self._values(window)
             extremes = [np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)]
             parts += [values[::step, ::step].ravel().copy(), np.array(extremes)]
@@ -123,7 +112,9 @@ class Mask:
                 "--noinvert if it really is mostly road"
             )
         if ((scaled > 0.2) & (scaled < 0.7)).mean() > 0.5 and not only_roads:
-            raise UserError(f"{self._name} is mostly grey, like a photo: give a road mask")
+            raise UserError(
+                f"{self._name} is mostly grey, like a photo: --imagery needs one in colour"
+            )
         # Some segmenters never reach zero.
         floor = 0.0 if only_roads else float(np.quantile(scaled, 0.25))
         return low + (high - low) * (floor if 0 < floor <= 0.2 else 0), high

@@ -1,19 +1,18 @@
-"""Masks resampled onto one upright grid whose pixels are square on the ground."""
+"""Rasters resampled onto one upright grid whose pixels are square on the ground."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from typing import Protocol
 
 import numpy as np
 import pyproj
 import rasterio.warp
 import rasterio.windows
 import shapely
-import tqdm
 from affine import Affine
 from rasterio.enums import Resampling
 from rasterio.windows import Window
 
-from ggt_jax.extraction.masks import Mask
 from ggt_jax.extraction.rasters import has_place, name_of
 from ggt_jax.roads.geometry import LON_LAT, overlapped_cells, unique_rows
 from streetgraph.errors import UserError
@@ -24,18 +23,29 @@ _READ_PIXELS = 2**24
 _PLANE = "EPSG:3857"  # GDAL wants a CRS even when both sides share a plane.
 
 
-def crs_of(mask: Mask) -> pyproj.CRS | None:
-    """The mask's CRS, if that puts it on Earth."""
-    crs = mask.raster.crs
-    on_earth = crs and has_place(mask.raster) and (crs.is_geographic or crs.is_projected)
+class Layer(Protocol):
+    """A raster read as values in [0, 1], of shape [*bands, rows, columns]."""
+
+    raster: rasterio.DatasetReader
+
+    @property
+    def bands(self) -> tuple[int, ...]: ...
+
+    def read(self, window: Window) -> np.ndarray: ...
+
+
+def crs_of(layer: Layer) -> pyproj.CRS | None:
+    """The layer's CRS, if that puts it on Earth."""
+    crs = layer.raster.crs
+    on_earth = crs and has_place(layer.raster) and (crs.is_geographic or crs.is_projected)
     return pyproj.CRS.from_user_input(crs) if on_earth else None
 
 
-def footprint(mask: Mask, crs: pyproj.CRS | None) -> shapely.Polygon:
-    """The ground that the mask covers, in `crs`."""
-    outline = shapely.box(0, 0, mask.raster.width, mask.raster.height)
-    outline = apply_affine(mask.raster.transform, outline)
-    return reproject(outline, crs_of(mask), crs)
+def footprint(layer: Layer, crs: pyproj.CRS | None) -> shapely.Polygon:
+    """The ground that the layer covers, in `crs`."""
+    outline = shapely.box(0, 0, layer.raster.width, layer.raster.height)
+    outline = apply_affine(layer.raster.transform, outline)
+    return reproject(outline, crs_of(layer), crs)
 
 
 def apply_affine(transform: Affine, shapes: np.ndarray) -> np.ndarray:
@@ -51,26 +61,38 @@ def reproject(
     return shapely.transform(shapes, transformer.transform, interleaved=False)
 
 
+def paste(source: np.ndarray, target: np.ndarray, column: int, row: int) -> None:
+    """Copies what fits of `source`, with its top-left at (`column`, `row`) of `target`."""
+    part = target[..., max(row, 0) :, max(column, 0) :]
+    source = source[..., max(-row, 0) :, max(-column, 0) :][..., : part.shape[-2], : part.shape[-1]]
+    part[..., : source.shape[-2], : source.shape[-1]] = source
+
+
+def grown(window: Window, margin: int) -> Window:
+    column, row, width, height = window.flatten()
+    return Window(column - margin, row - margin, width + 2 * margin, height + 2 * margin)
+
+
 class Mosaic:
-    """Adjoining masks as one image, read by windows.
+    """Adjoining layers as one image, read by windows.
 
     Attributes:
-      crs: that of the first mask; None if it is not on Earth.
-      transform: from this grid's (column, row) to the first mask's coordinates.
+      crs: that of the first layer; None if it is not on Earth.
+      transform: from this grid's (column, row) to the first layer's coordinates.
       metres_per_unit: the ground length of one unit of those coordinates, along x and y.
-      footprints: each mask's outline on this grid.
+      footprints: each layer's outline on this grid.
     """
 
     def __init__(
-        self, masks: Sequence[Mask], metres_per_pixel: float, resolution: float | None
+        self, layers: Sequence[Layer], metres_per_pixel: float, resolution: float | None
     ) -> None:
-        self._masks = masks
-        self.crs = crs_of(masks[0])
-        self.metres_per_unit = _metres_per_unit(masks[0], resolution)
-        outlines = np.array([footprint(mask, self.crs) for mask in masks])
+        self._layers = layers
+        self.crs = crs_of(layers[0])
+        self.metres_per_unit = _metres_per_unit(layers[0], resolution)
+        outlines = np.array([footprint(layer, self.crs) for layer in layers])
         west, south, east, north = shapely.total_bounds(outlines)
         x_step, y_step = metres_per_pixel / self.metres_per_unit
-        if has_place(masks[0].raster):
+        if has_place(layers[0].raster):
             self.transform = Affine(x_step, 0, west, 0, -y_step, north)
         else:
             self.transform = Affine.scale(x_step, y_step)
@@ -78,44 +100,47 @@ class Mosaic:
         self.height = max(1, math.ceil((north - south) / y_step - 1e-6))
         self.footprints = apply_affine(~self.transform, outlines)
         square_metres = shapely.area(self.footprints) * metres_per_pixel**2
-        for mask, area in zip(masks, square_metres, strict=True):
-            _check_scale(mask, area)
+        for layer, area in zip(layers, square_metres, strict=True):
+            _check_scale(layer, area)
 
-    def blocks(self, size: int) -> Iterable[Window]:
-        """The `size`-wide squares that touch a mask, cut to the grid, with a progress bar."""
+    def blocks(self, size: int) -> list[Window]:
+        """The `size`-wide squares that touch a layer, row by row."""
         bounds = shapely.bounds(self.footprints).round(6) / size
         low, high = np.floor(bounds[:, :2]).astype(int), np.ceil(bounds[:, 2:]).astype(int)
         _, cells = overlapped_cells(low, high - 1)
         corners = cells[unique_rows(cells[:, ::-1])[0]] * size
-        windows = [
-            Window(x, y, size, size).crop(self.height, self.width) for x, y in corners.tolist()
-        ]
-        return tqdm.tqdm(windows, unit="block", disable=None, delay=2)
+        return [Window(x, y, size, size) for x, y in corners.tolist()]
 
     def read(self, window: Window) -> np.ndarray:
-        """Road probabilities, averaged over each pixel's area; zero outside the masks."""
-        image = np.zeros((window.height, window.width), np.float32)
+        """The values, averaged over each pixel's area; zero outside the rasters."""
+        image = np.zeros((*self._layers[0].bands, window.height, window.width), np.float32)
         (top, bottom), (left, right) = window.toranges()
         touched = shapely.intersects(self.footprints, shapely.box(left, top, right, bottom))
         for index in np.flatnonzero(touched).tolist():
-            np.maximum(image, self._read_one(self._masks[index], window), out=image)
+            np.maximum(image, self._read_one(self._layers[index], window), out=image)
         return image
 
-    def _read_one(self, mask: Mask, window: Window) -> np.ndarray:
-        raster, image = mask.raster, np.zeros((window.height, window.width), np.float32)
+    def _read_one(self, layer: Layer, window: Window) -> np.ndarray:
+        raster = layer.raster
+        image = np.zeros((*layer.bands, window.height, window.width), np.float32)
         transform = rasterio.windows.transform(window, self.transform)
         wanted = apply_affine(transform, shapely.box(-1, -1, window.width + 1, window.height + 1))
-        native = apply_affine(~raster.transform, reproject(wanted, self.crs, crs_of(mask)))
+        native = apply_affine(~raster.transform, reproject(wanted, self.crs, crs_of(layer)))
         low = np.floor(shapely.bounds(native)[:2] - 2).clip(0).astype(int)
         high = np.ceil(shapely.bounds(native)[2:] + 2).clip(max=raster.shape[::-1]).astype(int)
         if (high <= low).any():
             return image
         if (high - low).prod() > _READ_PIXELS and window.height > 1:
             halves = rasterio.windows.subdivide(window, math.ceil(window.height / 2), window.width)
-            return np.concatenate([self._read_one(mask, half) for half in halves])
+            return np.concatenate([self._read_one(layer, half) for half in halves], axis=-2)
         source = Window(*low, *(high - low))
-        values = mask.read(source)
+        values = layer.read(source)
         if not values.any():
+            return image
+        offset = ~transform @ raster.window_transform(source)
+        column, row = round(offset.c), round(offset.f)
+        if crs_of(layer) == self.crs and offset.almost_equals(Affine.translation(column, row)):
+            paste(values, image, column, row)
             return image
         is_finer = shapely.area(native) > (window.width + 2) * (window.height + 2)
         # GDAL takes an identity transform for none at all, so both planes are moved off it.
@@ -124,7 +149,7 @@ class Mosaic:
             values,
             image,
             src_transform=shift @ raster.window_transform(source),
-            src_crs=crs_of(mask) or _PLANE,
+            src_crs=crs_of(layer) or _PLANE,
             dst_transform=shift @ transform,
             dst_crs=self.crs or _PLANE,
             resampling=Resampling.average if is_finer else Resampling.bilinear,
@@ -132,8 +157,8 @@ class Mosaic:
         return image
 
 
-def _metres_per_unit(mask: Mask, resolution: float | None) -> np.ndarray:
-    crs, raster = crs_of(mask), mask.raster
+def _metres_per_unit(layer: Layer, resolution: float | None) -> np.ndarray:
+    crs, raster = crs_of(layer), layer.raster
     pixel = math.sqrt(abs(raster.transform.determinant))
     if crs is None:
         return np.full(2, resolution / pixel if resolution else 1.0)
@@ -146,11 +171,11 @@ def _metres_per_unit(mask: Mask, resolution: float | None) -> np.ndarray:
     return metres / pixel
 
 
-def _check_scale(mask: Mask, square_metres: float) -> None:
-    name, (finest, coarsest) = name_of(mask.raster), METRES_PER_PIXEL
-    metres = math.sqrt(square_metres / (mask.raster.width * mask.raster.height))
+def _check_scale(layer: Layer, square_metres: float) -> None:
+    name, (finest, coarsest) = name_of(layer.raster), METRES_PER_PIXEL
+    metres = math.sqrt(square_metres / (layer.raster.width * layer.raster.height))
     if not 0.95 * finest <= metres <= 1.05 * coarsest:
-        fix = "check its CRS, or resample it" if crs_of(mask) else "give its true --resolution"
+        fix = "check its CRS, or resample it" if crs_of(layer) else "give its true --resolution"
         raise UserError(
             f"{name} has pixels of {metres:.3g} m, outside {finest:g} to {coarsest:g} m: {fix}"
         )

@@ -4,23 +4,33 @@ import contextlib
 import logging
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyproj
+import rasterio
 import shapely
 
 from ggt_jax.extraction import tidying
 from ggt_jax.extraction.masks import Mask, MaskOptions
-from ggt_jax.extraction.mosaic import Mosaic, apply_affine, crs_of, footprint, reproject
+from ggt_jax.extraction.mosaic import Layer, Mosaic, apply_affine, crs_of, footprint, reproject
 from ggt_jax.extraction.network import RoadNetwork
+from ggt_jax.extraction.photos import Photo
 from ggt_jax.extraction.preview import draw_preview
 from ggt_jax.extraction.rasters import Source, has_place, name_of, open_raster
-from ggt_jax.extraction.settings import MAX_GAP, METHODS, MIN_CONFIDENCE
+from ggt_jax.extraction.segmented import Segment, SegmentedMosaic
+from ggt_jax.extraction.settings import MAX_GAP, METHODS, MIN_CONFIDENCE, VIEWS
 from ggt_jax.extraction.tracers import SKELETONS, ModelTracer, Tracer
 from ggt_jax.roads.geometry import LON_LAT, touching_groups
 from streetgraph.errors import UserError
 
+if TYPE_CHECKING:
+    from ggt_jax.models.catalogue import TileReader
+
+# Small, for a batch decodes until its fullest tile is done.
+_TILES_PER_BATCH = 16
+# GDAL would otherwise keep a twentieth of the machine's memory.
+_RASTER_CACHE_BYTES = 512 << 20
 _log = logging.getLogger(__name__)
 _SIMPLIFY_METRES = 1.0
 Path = str | os.PathLike[str]
@@ -29,24 +39,29 @@ Path = str | os.PathLike[str]
 def extract(
     source: Source | Sequence[Source],
     *,
+    imagery: bool = False,
     resolution: float | None = None,
     checkpoint: Path | Sequence[Path] = (),
     method: str = "model",
     min_confidence: float = MIN_CONFIDENCE,
     max_gap: float = MAX_GAP,
+    views: int = VIEWS,
     preview: Path | None = None,
     **mask_options: Any,
 ) -> RoadNetwork:
-    """The road network in a mask or probability map.
+    """The road network in a mask, a probability map or an aerial photo.
 
     Args:
       source: a raster file, an array, or a list of georeferenced files.
+      imagery: the source is a colour photo, which the segmenter reads first.
       resolution: metres per pixel, for a source that is not georeferenced; 1 by default.
-      checkpoint: a training work directory or weights file, in place of the shipped model.
+      checkpoint: training work directories or weights files; each replaces the shipped model of
+        its kind.
       method: "model", or the baseline "skeleton" or "tuned_skeleton".
       min_confidence: the model's summed vote that makes a road. Higher gives fewer false links
         and more gaps.
       max_gap: metres of bare ground, with no trace of road, that the model may bridge.
+      views: how many turned and mirrored copies of a photo the segmenter reads, 1 to 8.
       preview: where to write a picture of the network over the input.
       **mask_options: the fields of `MaskOptions`, such as `invert`.
 
@@ -57,24 +72,36 @@ def extract(
     if resolution is not None and not 0 < resolution < np.inf:
         raise UserError(f"--resolution is {resolution}: give metres per pixel, above zero")
     sources = source if isinstance(source, Sequence) and not isinstance(source, str) else [source]
+    options = MaskOptions(**mask_options)
+    if imagery and options != MaskOptions():
+        raise UserError("--invert, --band and the like are for masks: leave them out of --imagery")
+    _check_settings(method, min_confidence, max_gap, views)
     with contextlib.ExitStack() as stack:
+        stack.enter_context(rasterio.Env(GDAL_CACHEMAX=_RASTER_CACHE_BYTES))
         rasters = [stack.enter_context(open_raster(one)) for one in sources]
-        masks = [Mask(raster, MaskOptions(**mask_options)) for raster in rasters]
+        masks = [Photo(raster) if imagery else Mask(raster, options) for raster in rasters]
         _check_placement(masks, resolution)
-        tracer = _choose_tracer(method, checkpoint, min_confidence, max_gap)
-        network = extract_masks(masks, tracer, resolution)
+        if method in SKELETONS and not imagery:
+            network = extract_masks(masks, SKELETONS[method], resolution)
+        else:
+            reader, segment = _load_models(checkpoint, imagery, views)
+            tracer = SKELETONS.get(method) or ModelTracer(reader, min_confidence, max_gap)
+            network = extract_masks(masks, tracer, resolution, segment)
         if preview is not None:
             draw_preview(preview, masks, network, resolution)
     return network
 
 
-def extract_masks(masks: Sequence[Mask], tracer: Tracer, resolution: float | None) -> RoadNetwork:
-    """Traces each set of adjoining masks as one image."""
+def extract_masks(
+    masks: Sequence[Layer], tracer: Tracer, resolution: float | None, segment: Segment | None = None
+) -> RoadNetwork:
+    """Traces each set of adjoining masks as one image. With `segment`, they are photos."""
     crs = crs_of(masks[0])
     outlines = np.array([footprint(mask, crs) for mask in masks])
     parts = []
     for group in touching_groups(outlines, reach=8 * max(masks[0].raster.res)):
-        mosaic = Mosaic([masks[one] for one in group], tracer.metres_per_pixel, resolution)
+        layout = ([masks[one] for one in group], tracer.metres_per_pixel, resolution)
+        mosaic = Mosaic(*layout) if segment is None else SegmentedMosaic(*layout, segment)
         traced = tracer.trace(mosaic)
         tolerance = _SIMPLIFY_METRES / tracer.metres_per_pixel
         lines = apply_affine(mosaic.transform, shapely.simplify(traced, tolerance))
@@ -84,7 +111,7 @@ def extract_masks(masks: Sequence[Mask], tracer: Tracer, resolution: float | Non
     return RoadNetwork(lines, lengths, confidences, crs)
 
 
-def _check_placement(masks: Sequence[Mask], resolution: float | None) -> None:
+def _check_placement(masks: Sequence[Layer], resolution: float | None) -> None:
     if not masks:
         raise UserError("there is nothing to extract: name at least one mask")
     for mask in masks:
@@ -98,21 +125,33 @@ def _check_placement(masks: Sequence[Mask], resolution: float | None) -> None:
             _log.warning("%s has map coordinates but no CRS; the roads are in those", name)
 
 
-def _choose_tracer(
-    method: str, checkpoint: Path | Sequence[Path], min_confidence: float, max_gap: float
-) -> Tracer:
+def _check_settings(method: str, min_confidence: float, max_gap: float, views: int) -> None:
     if method not in METHODS:
         raise UserError(f"no extraction method {method!r}: choose from {', '.join(METHODS)}")
-    if method in SKELETONS:
-        return SKELETONS[method]
     if not 0 < min_confidence < 1:
         raise UserError(f"--min_confidence is {min_confidence}: give a value between 0 and 1")
     if not 0 <= max_gap <= 100:
         raise UserError(f"--max_gap is {max_gap}: give 0 to 100 metres")
-    from ggt_jax.models.catalogue import load_reader
+    if not 1 <= views <= 8:
+        raise UserError(f"--views is {views}: give 1 to 8")
 
-    reader = load_reader([checkpoint] if isinstance(checkpoint, str | os.PathLike) else checkpoint)
-    return ModelTracer(reader, reader.tile_metres, min_confidence, max_gap)
+
+def _load_models(
+    checkpoint: Path | Sequence[Path], imagery: bool, views: int
+) -> tuple["TileReader", Segment | None]:
+    from ggt_jax.imagery import segmenter, segmenting
+    from ggt_jax.models import catalogue
+    from streetgraph import mesh
+    from streetgraph.weights import load_by_role
+
+    shipped = {catalogue.ROLE: catalogue.SHIPPED}
+    if imagery:
+        shipped[segmenter.ROLE] = segmenting.SHIPPED
+    paths = [checkpoint] if isinstance(checkpoint, str | os.PathLike) else checkpoint
+    weights = load_by_role(paths, shipped)
+    batch_size = _TILES_PER_BATCH if mesh.on_cpu() else 8 * _TILES_PER_BATCH
+    reader = catalogue.TileReader.of(weights[catalogue.ROLE], batch_size)
+    return reader, segmenting.segmenter_of(weights[segmenter.ROLE], views) if imagery else None
 
 
 def _ground_lengths(lines: np.ndarray, mosaic: Mosaic) -> np.ndarray:

@@ -9,20 +9,19 @@ import PIL.ImageDraw
 import shapely
 from rasterio.windows import Window
 
-from ggt_jax.extraction.masks import Mask
-from ggt_jax.extraction.mosaic import Mosaic, apply_affine
+from ggt_jax.extraction.mosaic import Layer, Mosaic, apply_affine
 from ggt_jax.extraction.network import RoadNetwork
 from ggt_jax.roads.geometry import line_ends
 from streetgraph.atomic import atomic_output
 
 _SIDE_PIXELS = (800, 3000)
-_MASK_BRIGHTNESS = 130
+_MASK_BRIGHTNESS, _PHOTO_BRIGHTNESS = 130, 200
 _ROAD, _NODE = (255, 196, 0), (0, 220, 255)
 
 
 def draw_preview(
     path: str | os.PathLike[str],
-    masks: Sequence[Mask],
+    masks: Sequence[Layer],
     network: RoadNetwork,
     resolution: float | None,
 ) -> None:
@@ -31,7 +30,9 @@ def draw_preview(
     side = max(in_metres.width, in_metres.height)
     mosaic = Mosaic(masks, side / np.clip(side, *_SIDE_PIXELS), resolution)
     ground = mosaic.read(Window(0, 0, mosaic.width, mosaic.height))
-    picture = PIL.Image.fromarray((ground * _MASK_BRIGHTNESS).astype(np.uint8)).convert("RGB")
+    is_photo = ground.ndim == 3
+    ground = np.dstack(ground[:3]) * _PHOTO_BRIGHTNESS if is_photo else ground * _MASK_BRIGHTNESS
+    picture = PIL.Image.fromarray(ground.astype(np.uint8)).convert("RGB")
     pen = PIL.ImageDraw.Draw(picture)
     lines = apply_affine(~mosaic.transform, network.lines)
     is_crowded = side > 2 * _SIDE_PIXELS[1]

@@ -1,16 +1,22 @@
 """Opens files and arrays as rasters, and says where their pixels lie."""
 
+import math
 import os
 import warnings
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import rasterio
+from rasterio.enums import MaskFlags
 from rasterio.errors import NotGeoreferencedWarning, RasterioIOError
+from rasterio.windows import Window, subdivide
 
 from streetgraph.errors import UserError
 
 MAX_PIXELS = 10**10
+_SURVEY_PIXELS = 2**20
+_WINDOW_PIXELS = 2**23
 Source = str | os.PathLike[str] | np.ndarray
 
 
@@ -30,6 +36,28 @@ def name_of(raster: rasterio.DatasetReader) -> str:
 def has_place(raster: rasterio.DatasetReader) -> bool:
     """Whether the raster has map coordinates, with or without a known CRS."""
     return not raster.transform.is_identity
+
+
+def read_bands(
+    raster: rasterio.DatasetReader, indexes: Sequence[int], window: Window
+) -> tuple[np.ndarray, np.ndarray | bool]:
+    """(the bands as stored, where any of them has data)."""
+    try:
+        # GDAL would otherwise fill the rest of a cut-off JPEG with grey.
+        with rasterio.Env(GDAL_ERROR_ON_LIBJPEG_WARNING=True, GDAL_PNG_WHOLE_IMAGE_OPTIM=False):
+            bands = raster.read(indexes, window=window)
+            all_valid = MaskFlags.all_valid in raster.mask_flag_enums[indexes[0] - 1]
+            return bands, all_valid or raster.read_masks(indexes, window=window).any(axis=0)
+    except RasterioIOError as error:
+        raise UserError(f"{name_of(raster)} is damaged or cut short: copy it again") from error
+
+
+def survey_windows(raster: rasterio.DatasetReader) -> Iterator[tuple[Window, int]]:
+    """Strips that cover the raster, each with the step that makes an even sample of it."""
+    step = math.ceil(math.sqrt(raster.width * raster.height / _SURVEY_PIXELS))
+    rows = max(1, _WINDOW_PIXELS // raster.width)
+    for window in subdivide(Window(0, 0, raster.width, raster.height), rows, _WINDOW_PIXELS):
+        yield window, step
 
 
 def _open_file(path: Path) -> rasterio.DatasetReader:

@@ -3,3 +3,4 @@
 METHODS = ("model", "skeleton", "tuned_skeleton")
 MIN_CONFIDENCE = 0.3
 MAX_GAP = 0.0
+VIEWS = 4

@@ -26,13 +26,16 @@ def join_close_junctions(lines: np.ndarray, length: float) -> np.ndarray:
     return merge_lines(_with_ends(lines[~short], centres[group[ends[~short]]]))
 
 
-def smooth(lines: np.ndarray, rounds: int) -> np.ndarray:
-    """Evens out the pixel staircase. Ends stay where they are."""
+def smooth(lines: np.ndarray, rounds: int, spacing: int = 1) -> np.ndarray:
+    """Evens out the pixel staircase, and keeps every `spacing`-th point. Ends stay put."""
+    if not len(lines):
+        return lines
     points, owner = shapely.get_coordinates(lines, include_z=True, return_index=True)
     inner = np.flatnonzero(owner[:-2] == owner[2:]) + 1
     for _ in range(rounds):
         points[inner] = (points[inner - 1] + points[inner] + points[inner + 1]) / 3
-    return shapely.set_coordinates(lines.copy(), points)
+    dropped = inner[inner % spacing > 0]
+    return shapely.linestrings(np.delete(points, dropped, 0), indices=np.delete(owner, dropped))
 
 
 def fit_to_border(lines: np.ndarray, ground: shapely.Geometry, reach: float) -> np.ndarray:

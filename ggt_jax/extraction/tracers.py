@@ -1,30 +1,40 @@
 """The ways to get from a mosaic to lines: a trained model, or the skeleton baseline."""
 
 import dataclasses
-from typing import Protocol
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 import PIL.Image
 import shapely
+import tqdm
 from rasterio.windows import Window
 from scipy import ndimage
 from scipy.spatial import KDTree
 
 from ggt_jax.extraction import tidying
-from ggt_jax.extraction.mosaic import Mosaic
-from ggt_jax.extraction.tiling import STRIDE, Read, decode_tiles
+from ggt_jax.extraction.blockwise import Blockwise
+from ggt_jax.extraction.mosaic import Mosaic, grown
+from ggt_jax.extraction.tiling import STRIDE, decode_map
 from ggt_jax.extraction.tracing import MARGIN, trace_block
 from ggt_jax.extraction.voting import CELLS_PER_PIXEL, tally
 from ggt_jax.roads.geometry import line_ends, merge_lines, unique_rows
 from ggt_jax.tiles.spec import IMAGE_SIZE
+from streetgraph.threads import map_in_threads
+
+if TYPE_CHECKING:
+    from ggt_jax.models.catalogue import TileReader
 
 _BLOCK_PIXELS = 1024
+# With its margins, a block of the vote is a whole number of tiles.
+_VOTE_TILES, _VOTE_MARGIN = 11, 32 * CELLS_PER_PIXEL
+_VOTERS = 3
 _FAINTEST_TRACE = 0.03
 _PINHOLE_CELLS = 16
 _SPUR_CELLS = 3
 _JUNCTION_CELLS = 4.5
 _BORDER_CELLS = 10
-_SMOOTHING_ROUNDS = 4
+_SMOOTHING_ROUNDS, _POINT_SPACING = 4, 3
 
 
 class Tracer(Protocol):
@@ -40,41 +50,38 @@ class Tracer(Protocol):
 class ModelTracer:
     """Any function from tile images to graphs, applied to a whole map."""
 
-    read: Read
-    tile_metres: float
+    reader: "TileReader"
     min_confidence: float
     max_gap: float
 
     @property
     def metres_per_pixel(self) -> float:
         # Finer than the model sees, so that narrow gaps between roads are still known.
-        return self.tile_metres / IMAGE_SIZE / CELLS_PER_PIXEL
+        return self.reader.tile_metres / IMAGE_SIZE / CELLS_PER_PIXEL
 
     def trace(self, mosaic: Mosaic) -> np.ndarray:
-        blocks = mosaic.blocks(_BLOCK_PIXELS * CELLS_PER_PIXEL)
-        lines = merge_lines(np.concatenate([self._trace_block(mosaic, block) for block in blocks]))
+        blocks = mosaic.blocks(_VOTE_TILES * STRIDE * CELLS_PER_PIXEL)
+        # Rasters are read here, for they serve one thread at a time.
+        squares = (mosaic.read(grown(block, _VOTE_MARGIN)) for block in blocks)
+        votes, parts = Blockwise(blocks, map_in_threads(self._vote, squares, _VOTERS)), []
+        for block in _with_progress(blocks, mosaic):
+            image, corner = votes.read(grown(block, MARGIN)), np.array(block.flatten()[:2])
+            lines = trace_block(image >= self.min_confidence, image, corner, _PINHOLE_CELLS)
+            parts.append(tidying.smooth(lines, _SMOOTHING_ROUNDS, _POINT_SPACING))
+        lines = merge_lines(np.concatenate(parts))
         lines = tidying.drop_spurs(lines, _SPUR_CELLS)
         lines = tidying.join_close_junctions(lines, _JUNCTION_CELLS)
-        lines = tidying.smooth(lines, _SMOOTHING_ROUNDS)
         # The buffer closes the hairline cracks that rounding leaves between adjoining files.
         outlines = shapely.buffer(mosaic.footprints, 0.01, join_style="mitre")
         ground = shapely.union_all(outlines).buffer(-0.01, join_style="mitre")
         return tidying.fit_to_border(lines, ground, _BORDER_CELLS)
 
-    def _trace_block(self, mosaic: Mosaic, block: Window) -> np.ndarray:
-        stride = STRIDE * CELLS_PER_PIXEL
-        whole_tiles = (-(-side // stride) * stride for side in (block.width, block.height))
-        # The outermost half-tile has only some of its voters, so it lies beyond the margin.
-        cells = mosaic.read(
-            _grown(Window(block.col_off, block.row_off, *whole_tiles), stride + MARGIN)
-        )
+    def _vote(self, cells: np.ndarray) -> np.ndarray:
         image = np.asarray(PIL.Image.fromarray(cells).reduce(CELLS_PER_PIXEL))
-        tiles = decode_tiles(image, self.read)
-        if tiles is None:
-            return np.empty(0, object)
-        votes = (tally(tiles, image.shape) * self._near_road(cells))[stride:-stride, stride:-stride]
-        corner = np.array([block.col_off, block.row_off])
-        return trace_block(votes >= self.min_confidence, votes, corner, _PINHOLE_CELLS)
+        decoded = decode_map(image, self.reader)
+        votes = tally(decoded, image.shape) if decoded else np.zeros_like(cells)
+        votes *= self._near_road(cells)
+        return votes[_VOTE_MARGIN:-_VOTE_MARGIN, _VOTE_MARGIN:-_VOTE_MARGIN]
 
     def _near_road(self, cells: np.ndarray) -> np.ndarray:
         """Cells close to any trace of road. The model may not invent one across bare ground."""
@@ -94,8 +101,8 @@ class SkeletonTracer:
 
     def trace(self, mosaic: Mosaic) -> np.ndarray:
         parts = []
-        for block in mosaic.blocks(_BLOCK_PIXELS):
-            image = ndimage.gaussian_filter(mosaic.read(_grown(block, MARGIN)), self.blur)
+        for block in _with_progress(mosaic.blocks(_BLOCK_PIXELS), mosaic):
+            image = ndimage.gaussian_filter(mosaic.read(grown(block, MARGIN)), self.blur)
             corner = np.array([block.col_off, block.row_off])
             parts.append(trace_block(image >= self.threshold, image, corner))
         lines = tidying.join_close_junctions(merge_lines(np.concatenate(parts)), 2)
@@ -117,12 +124,13 @@ class SkeletonTracer:
         return merge_lines(np.concatenate([lines, shapely.linestrings(links)]))
 
 
-def _grown(window: Window, margin: int) -> Window:
-    column, row, width, height = window.flatten()
-    return Window(column - margin, row - margin, width + 2 * margin, height + 2 * margin)
+def _with_progress(blocks: list[Window], mosaic: Mosaic) -> Iterator[Window]:
+    """The blocks, cut to the mosaic."""
+    for block in tqdm.tqdm(blocks, unit="block", disable=None, delay=2):
+        yield block.crop(mosaic.height, mosaic.width)
 
 
 SKELETONS = {
     "skeleton": SkeletonTracer(),
-    "tuned_skeleton": SkeletonTracer(blur=1.0, threshold=0.3, spur_length=10, gap_length=30),
+    "tuned_skeleton": SkeletonTracer(blur=1.0, threshold=0.35, spur_length=20, gap_length=45),
 }

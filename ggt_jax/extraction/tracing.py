@@ -3,9 +3,10 @@
 import numpy as np
 import shapely
 from scipy import ndimage
+from scipy.sparse import csgraph
 from skimage.morphology import skeletonize
 
-from ggt_jax.roads.geometry import merge_lines, unique_rows
+from ggt_jax.roads.geometry import link_matrix
 
 # Thinning looks no further than a shape's width, so with this margin blocks agree at their seams.
 MARGIN = 32
@@ -31,11 +32,29 @@ def trace_block(
             linked &= ~skeleton[rows + down, columns] & ~skeleton[rows, columns + right]
         links.append(np.stack([pixels[linked], pixels[linked] + (down, right)], axis=1))
     ends = np.concatenate(links)
-    _, node = unique_rows(ends.reshape(-1, 2))
-    at_junction = (np.bincount(node)[node] > 2).reshape(-1, 2).any(axis=1)
+    _, node, degree = np.unique(ends @ (shapes.shape[1], 1), return_inverse=True, return_counts=True)
     is_own = ((ends[:, 0] >= MARGIN) & (ends[:, 0] < np.subtract(shapes.shape, MARGIN))).all(axis=1)
-    points = ends[..., ::-1] + (corner - MARGIN + 0.5)
-    heights = strength[ends[..., :1], ends[..., 1:]]
-    steps = shapely.linestrings(np.concatenate([points, heights], axis=-1))
-    # A junction's third branch may belong to the next block, so its steps are not merged yet.
-    return np.concatenate([merge_lines(steps[is_own & ~at_junction]), steps[is_own & at_junction]])
+    if not is_own.any():
+        return np.empty(0, object)
+    # Every step at a junction gets a node of its own there, which leaves only paths and rings.
+    node = np.where(degree[node] > 2, len(degree) + np.arange(node.size).reshape(-1, 2), node)
+    _, first, pairs = np.unique(node[is_own], return_index=True, return_inverse=True)
+    order, line = _walk(pairs)
+    pixel = ends[is_own].reshape(-1, 2)[first[order]]
+    points = pixel[:, ::-1] + (corner - MARGIN + 0.5)
+    return shapely.linestrings(np.column_stack([points, strength[*pixel.T]]), indices=line)
+
+
+def _walk(pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(the nodes in order along each path or ring, which one each is on). Rings are closed."""
+    degree = np.bincount(pairs.ravel())
+    root = len(degree)
+    _, line = csgraph.connected_components(link_matrix(pairs, root), directed=False)
+    by_degree = np.lexsort([degree, line])
+    starts = by_degree[np.diff(line[by_degree], prepend=-1) > 0]
+    from_root = np.column_stack([np.full_like(starts, root), starts])
+    joined = link_matrix(np.concatenate([pairs, from_root]), root + 1)
+    order = csgraph.depth_first_order(joined, root, directed=False, return_predecessors=False)[1:]
+    order = np.concatenate([order, starts[degree[starts] == 2]])
+    order = order[np.argsort(line[order], kind="stable")]
+    return order, line[order]

@@ -8,7 +8,7 @@ import numpy as np
 import PIL.Image
 from scipy import ndimage
 
-from ggt_jax.extraction.tiling import STRIDE, DecodedTiles
+from ggt_jax.extraction.tiling import OVERLAP, DecodedMap
 from ggt_jax.graphs import TileGraphs
 from ggt_jax.roads.geometry import repeat_with_rank
 from ggt_jax.tiles.rendering import to_pixels
@@ -18,36 +18,21 @@ CELLS_PER_PIXEL = 2
 LINK_SHARE = 0.5
 _MIN_LINK_PROBABILITY = 0.1
 _STROKE_CELLS = 1.1
-_TAPER_PIXELS = 16
 
 
-def tally(tiles: DecodedTiles, shape: tuple[int, ...]) -> np.ndarray:
-    """The vote over a block of `shape` pixels, in finer cells. A sure road peaks near 1."""
-    graphs, centrelines = tiles.decoded
-    links = _draw_links(tiles.corners, graphs, shape)
-    if centrelines is None:
+def tally(decoded: DecodedMap, shape: tuple[int, ...]) -> np.ndarray:
+    """The vote over a square of `shape` pixels, in finer cells. A sure road peaks near 1."""
+    links = _draw_links(decoded.corners, decoded.graphs, shape)
+    if decoded.centrelines is None:
         return links
-    blended = _blend(tiles.corners, centrelines, shape)
-    return LINK_SHARE * links + (1 - LINK_SHARE) * blended
+    picture = PIL.Image.fromarray(decoded.centrelines)
+    centrelines = np.asarray(picture.resize(links.shape[::-1], PIL.Image.Resampling.BICUBIC))
+    return LINK_SHARE * links + (1 - LINK_SHARE) * centrelines
 
 
-def share_of_vote(pixels: np.ndarray) -> np.ndarray:
+def _share_of_vote(pixels: np.ndarray) -> np.ndarray:
     """A tile's say at [..., 2] positions in it: none at its border, and 1 summed over all tiles."""
-
-    def taper(position: np.ndarray) -> np.ndarray:
-        return (np.minimum(position, IMAGE_SIZE - position) / _TAPER_PIXELS).clip(0, 1)
-
-    everyone = taper(pixels % STRIDE) + taper(pixels % STRIDE + STRIDE)
-    return (taper(pixels) / everyone).prod(axis=-1)
-
-
-def _blend(corners: np.ndarray, images: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    shares = share_of_vote(np.moveaxis(np.indices(images.shape[1:]), 0, -1) + 0.5)
-    total = np.zeros(shape, np.float32)
-    for (column, row), image in zip(corners, images * shares.astype(np.float32), strict=True):
-        total[row : row + IMAGE_SIZE, column : column + IMAGE_SIZE] += image
-    size = (shape[1] * CELLS_PER_PIXEL, shape[0] * CELLS_PER_PIXEL)
-    return np.asarray(PIL.Image.fromarray(total).resize(size, PIL.Image.Resampling.BICUBIC))
+    return (np.minimum(pixels, IMAGE_SIZE - pixels) / OVERLAP).clip(0, 1).prod(axis=-1)
 
 
 def _draw_links(corners: np.ndarray, graphs: TileGraphs, shape: tuple[int, ...]) -> np.ndarray:
@@ -59,7 +44,7 @@ def _draw_links(corners: np.ndarray, graphs: TileGraphs, shape: tuple[int, ...])
     link, rank = repeat_with_rank(counts)
     points = starts[link] + ((rank + 0.5) / counts[link])[:, None] * steps[link]
     ink = (graphs.adjacency[tile, later, earlier] * lengths)[link] / counts[link]
-    ink *= share_of_vote(points)
+    ink *= _share_of_vote(points)
 
     rows, columns = shape[0] * CELLS_PER_PIXEL, shape[1] * CELLS_PER_PIXEL
     cells = (points + corners[tile[link]]) * CELLS_PER_PIXEL - 0.5

@@ -1,4 +1,4 @@
-"""Turns a road mask or probability map into a road network.
+"""Turns a road mask, a probability map or an aerial photo into a road network.
 
 usage: ggt extract INPUT... --output=roads.geojson
 example: ggt extract mask.tif --output=roads.gpkg --preview=roads.png
@@ -12,7 +12,7 @@ from typing import Any
 from absl import flags
 
 from ggt_cli import options
-from ggt_jax.extraction.settings import MAX_GAP, METHODS, MIN_CONFIDENCE
+from ggt_jax.extraction.settings import MAX_GAP, METHODS, MIN_CONFIDENCE, VIEWS
 from streetgraph.atomic import check_output
 from streetgraph.errors import UserError
 
@@ -23,6 +23,8 @@ flags.DEFINE_string(
     "output", None, "A .geojson, .gpkg, .shp, .parquet or .graphml file.", required=True, **_ON
 )
 flags.DEFINE_string("preview", None, "Also draw the network over the input, as a .png.", **_ON)
+flags.DEFINE_bool("imagery", False, "The input is a colour aerial photo.", **_ON)
+flags.DEFINE_integer("views", VIEWS, "Turns of a photo to read, 1 to 8: fewer is faster.", **_ON)
 flags.DEFINE_float("resolution", None, "Metres per pixel if not georeferenced; else 1.", **_ON)
 flags.DEFINE_bool("invert", None, "Roads are dark. --noinvert says that they are bright.", **_ON)
 flags.DEFINE_integer("band", None, "The band that holds the roads, from 1.", **_ON)
@@ -54,6 +56,8 @@ def run(arguments: list[str]) -> None:
     writer_for(FLAGS.output)  # An unknown format is refused before the work is done.
     network = ggt_jax.extract(
         arguments,
+        imagery=FLAGS.imagery,
+        views=FLAGS.views,
         resolution=FLAGS.resolution,
         checkpoint=FLAGS.checkpoint,
         method=FLAGS.method,
