@@ -68,7 +68,7 @@ setup(
         "gcs": ["gcsfs"],
         "tfds": ["mlcroissant", "tensorflow-cpu"],
         "triples": ["spacy>=3.8"],
-        "figures": ["matplotlib>=3.9"],
+        "figures": ["matplotlib>=3.9", "scikit-learn>=1.6"],
         "serve": [
             "fastapi>=0.170",
             "fastapi-offline>=1.7",
@@ -80,7 +80,7 @@ setup(
             "uvicorn>=0.40",
         ],
         "peers": ["torch>=2.6", "transformers"],
-        "dev": ["import-linter", "mypy", "osmnx", "playwright", "pytest", "ruff"],
+        "dev": ["import-linter", "mypy", "osmnx", "playwright", "pycocotools", "pytest", "ruff"],
     },
     entry_points={"console_scripts": ["ggt=ggt_cli.main:main", "civic=civic_cli.main:main"]},
 )

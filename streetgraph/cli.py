@@ -19,7 +19,8 @@ from streetgraph.errors import UserError
 
 _HELP = {"-h", "-help", "--help"}
 _EXTRAS = {
-    **{"apache_beam": "beam", "gcsfs": "gcs", "matplotlib": "figures", "spacy": "triples"},
+    **{"apache_beam": "beam", "gcsfs": "gcs", "spacy": "triples"},
+    **dict.fromkeys(("matplotlib", "sklearn"), "figures"),
     **dict.fromkeys(("fastapi", "fastapi_offline", "itsdangerous", "limits", "uvicorn"), "serve"),
 }
 
