@@ -33,6 +33,13 @@ def intersection(first: Any, second: Any) -> Any:
     return area(xp.concat([start, end], axis=-1))
 
 
+def union(first: Any, second: Any) -> Any:
+    """The smallest box round both. Leading axes broadcast."""
+    xp = _library(first, second)
+    start = xp.minimum(first[..., :2], second[..., :2])
+    return xp.concat([start, xp.maximum(first[..., 2:], second[..., 2:])], axis=-1)
+
+
 def iou(first: Any, second: Any) -> Any:
     """Intersection over union. Leading axes broadcast."""
     common = intersection(first, second)

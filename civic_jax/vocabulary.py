@@ -27,6 +27,15 @@ CONTEXT_CLASSES = (
 
 CLASSES = ISSUE_CLASSES + CONTEXT_CLASSES
 
+# Table 5 with water logging, and Table 6.
+PAPER_CLASSES = tuple(name for name in CLASSES if name not in ("graffiti", "wall"))
+PAPER_PREDICATES = (
+    *("above", "across", "against", "along", "at", "attached to", "behind", "between", "carrying"),
+    *("covered in", "covering", "flying in", "from", "growing on", "hanging from", "has", "in"),
+    *("in front of", "laying on", "lying on", "mounted on", "near", "on", "on back of", "over"),
+    *("painted on", "parked on", "part of", "sitting on", "standing on", "under", "with"),
+)
+
 # P: the positional predicates of Table 6, each with the other ways to say it, joined by commas.
 _WORDINGS = {
     "on": "onto, upon, atop, on top of, on the top of, all over, sit on, stand on, park on, "

@@ -1,44 +1,47 @@
 """Features on disk, one file for each distinct image, so that the towers see it only once."""
 
-import dataclasses
 import functools
 import hashlib
 import itertools
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 import safetensors.numpy
 import tqdm
 from etils import epath
 from PIL import Image
 
-from civic_jax.backbones.features import (
-    FeatureConfig,
-    FeatureExtractor,
-    Features,
-    Towers,
-    photos_per_batch,
-)
+from civic_jax.backbones.features import Towers, photos_per_batch
 from streetgraph.atomic import write_atomically
 from streetgraph.batching import in_groups
 from streetgraph.threads import map_in_threads
 
 
-class FeatureCache:
+class Backbone(Protocol):
+    """A `FeatureConfig` or a `VggConfig`. Its extractor's `batch` gives a `record` for a photo."""
+
+    record: ClassVar[Any]
+
+    def extractor(self, towers: Towers) -> Any: ...
+
+
+Config = TypeVar("Config", bound=Backbone)
+
+
+class FeatureCache(Generic[Config]):
     """Files are named by their pixels and by the towers, so runs and datasets can share them."""
 
-    def __init__(self, folder: epath.PathLike, config: FeatureConfig, towers: Towers) -> None:
+    def __init__(self, folder: epath.PathLike, config: Config, towers: Towers) -> None:
         self.config, self.towers = config, towers
         settings = hashlib.sha256(repr((config, towers)).encode()).hexdigest()[:12]
         self._folder = epath.Path(folder, settings)
 
     @functools.cached_property
-    def _extract(self) -> FeatureExtractor:
-        return FeatureExtractor(self.config, self.towers)
+    def _extract(self) -> Any:
+        return self.config.extractor(self.towers)
 
-    def resized(self, dinov2_size: int) -> "FeatureCache":
-        """The cache beside this one, for another input size."""
-        config = dataclasses.replace(self.config, dinov2_size=dinov2_size)
+    def beside(self, config: Backbone) -> "FeatureCache":
+        """The cache in the same folder for other features."""
         return FeatureCache(self._folder.parent, config, self.towers)
 
     def add(self, images: Iterable[Image.Image], total: int | None = None) -> list[str]:
@@ -47,9 +50,8 @@ class FeatureCache:
         keys = itertools.chain.from_iterable(map_in_threads(self._add, batches))
         return list(tqdm.tqdm(keys, "features", total, unit="photo", disable=None, leave=False))
 
-    def load(self, key: str) -> Features:
-        arrays: dict[str, Any] = safetensors.numpy.load((self._folder / key).read_bytes())
-        return Features(**arrays)
+    def load(self, key: str) -> Any:
+        return self.config.record(**safetensors.numpy.load((self._folder / key).read_bytes()))
 
     def _add(self, images: list[Image.Image]) -> list[str]:
         keys = [_key(image) for image in images]

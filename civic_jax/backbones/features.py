@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -20,20 +20,12 @@ _PHOTOS_PER_DEVICE = 8
 
 
 @dataclasses.dataclass(frozen=True)
-class FeatureConfig:
-    """The input sizes in pixels, and the DINOv2 layers whose outputs are kept."""
-
-    owlvit_size: int = 320
-    dinov2_size: int = 392
-    dinov2_depths: tuple[int, ...] = (8, 12)
-
-
-@dataclasses.dataclass(frozen=True)
 class Towers:
     """Where the towers' weights are: Hub names or folders."""
 
     owlvit: str = hub.OWLVIT
     dinov2: str = hub.DINOV2
+    vgg16: str = hub.VGG16
 
 
 class Features(NamedTuple):
@@ -43,6 +35,19 @@ class Features(NamedTuple):
     objects: Float[Array, "*batch objects width"]
     boxes: Float[Array, "*batch objects 4"]
     classifiers: Float[Array, "*batch objects embedding+1"]
+
+
+@dataclasses.dataclass(frozen=True)
+class FeatureConfig:
+    """The input sizes in pixels, and the DINOv2 layers whose outputs are kept."""
+
+    owlvit_size: int = 320
+    dinov2_size: int = 392
+    dinov2_depths: tuple[int, ...] = (8, 12)
+    record: ClassVar = Features
+
+    def extractor(self, towers: Towers) -> "FeatureExtractor":
+        return FeatureExtractor(self, towers)
 
 
 class FeatureExtractor:

@@ -12,6 +12,7 @@ from streetgraph.hub import model_file
 
 OWLVIT = "google/owlvit-base-patch32"
 DINOV2 = "facebook/dinov2-small"
+VGG16 = "timm/vgg16.tv_in1k"
 
 Tensors = Callable[[str], np.ndarray]
 

@@ -1,15 +1,20 @@
 """Fits the probabilities and thresholds on photos that the heads were not trained on."""
 
 import dataclasses
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 import scipy.optimize
 from jaxtyping import Bool, Float
+from PIL import Image
 
+from civic_jax.annotations.records import LabelledPhoto
 from civic_jax.detector.evidence import Evidence
 from civic_jax.detector.findings import Calibration, decide
 from civic_jax.detector.queries import QUERIES, SLOPE
+from civic_jax.detector.views import issue_free_views
+from civic_jax.photos.reading import open_named_photo, open_photo
 
 # Both leave room for chance under the aims of 8% and 20%, as the samples are small.
 CLEAN_FLAGGED = 0.04
@@ -17,6 +22,26 @@ REVIEWED = 0.15
 _LEAST_THRESHOLD = 0.2
 
 PhotoEvidence = Mapping[str, Evidence]
+
+
+def calibrate(
+    start: Calibration,
+    evidence: Callable[[Iterable[Image.Image]], list[dict[str, Evidence]]],
+    validation: Sequence[LabelledPhoto],
+    classes: Sequence[str],
+    clean_photos: Sequence[Path] | None,
+) -> Calibration:
+    """`start` with new scales for `classes`, and new thresholds unless `clean_photos` is None."""
+    labelled = evidence(open_photo(photo.photo).image for photo in validation)
+    issue_free = evidence(view.image for view in issue_free_views(validation))
+    present = [photo.present for photo in validation] + [frozenset()] * len(issue_free)
+    scales = class_scales(classes, labelled + issue_free, present) if classes else {}
+    fitted = dataclasses.replace(start, scales={**start.scales, **scales})
+    if clean_photos is None:
+        return fitted
+    clean = evidence(open_named_photo(file).image for file in clean_photos)
+    issues = [x for x, one in zip(labelled, validation, strict=True) if one.is_boxed]
+    return with_thresholds(fitted, issues or labelled, [clean, issue_free])
 
 
 def fit_scales(

@@ -91,7 +91,7 @@ def decide(evidence: Mapping[str, Evidence], calibration: Calibration) -> Findin
         # Water logging is the least trusted, and a wet pothole is a pothole.
         key=lambda one: (one.label == WATER_LOGGING, -one.score),
     )
-    issues = _distinct(
+    issues = distinct(
         [one for one in everything if is_issue(one.label) and one.score >= calibration.threshold]
     )[:_MOST_ISSUES]
     category = issues[0].label if issues else None
@@ -125,7 +125,7 @@ def _explained_away(issue: Detection, things: Sequence[Detection]) -> Detection:
     return issue._replace(score=issue.score * (1 - max(on, default=0)))
 
 
-def _distinct(detections: Sequence[Detection]) -> list[Detection]:
+def distinct(detections: Sequence[Detection]) -> list[Detection]:
     """One thing gets one label: the first."""
     kept: list[Detection] = []
     for one in detections:

@@ -9,9 +9,12 @@ import jax
 
 from civic_jax.backbones.features import FeatureConfig, Features
 from civic_jax.backbones.transformer import Params
+from civic_jax.configs import from_json
 from civic_jax.detector.evidence import Evidence, head_evidence, text_evidence
 from civic_jax.detector.findings import Calibration, Findings, decide
 from civic_jax.detector.heads import HeadsConfig
+from civic_jax.detector.queries import HOUSEHOLD
+from streetgraph.errors import UserError
 from streetgraph.weights import ModelSpec, Weights
 
 ROLE = "detector"
@@ -42,6 +45,10 @@ class Detector:
     def trained_classes(self) -> list[str]:
         return list(dict.fromkeys(name for one in self.heads for name in one.config.classes))
 
+    @property
+    def classes(self) -> list[str]:
+        return [*self.trained_classes, *(name for name in self.queries if name != HOUSEHOLD)]
+
     def evidence(self, features: Features) -> dict[str, Evidence]:
         evidence = text_evidence(self.queries, features.classifiers, features.boxes)
         for config, params in self.heads:
@@ -62,19 +69,18 @@ class Detector:
 
     @classmethod
     def from_weights(cls, weights: Weights) -> "Detector":
+        if weights.spec.name != "owl_heads":
+            raise UserError(
+                f"this needs owl_heads, not {weights.spec.name}: drop that --checkpoint"
+            )
         config = weights.spec.config
         heads = tuple(
-            TrainedHeads(HeadsConfig(**_frozen(one)), jax.device_put(weights.params[str(index)]))
+            TrainedHeads(from_json(HeadsConfig, one), jax.device_put(weights.params[str(index)]))
             for index, one in enumerate(config["heads"])
         )
         return cls(
-            FeatureConfig(**_frozen(config["features"])),
+            from_json(FeatureConfig, config["features"]),
             heads,
             jax.device_put(weights.model_state["queries"]),
             Calibration(**config["calibration"]),
         )
-
-
-def _frozen(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """JSON has no tuples, and jit needs configs that can be hashed."""
-    return {name: tuple(x) if isinstance(x, list) else x for name, x in fields.items()}

@@ -20,9 +20,8 @@ from civic_jax.detector.heads import HeadsConfig
 from civic_jax.detector.model import Detector, TrainedHeads
 from civic_jax.detector.queries import QUERIES, embed_queries
 from civic_jax.detector.task import make_batches, make_examples, make_task
-from civic_jax.detector.views import issue_free_views
 from civic_jax.evaluation.metrics import box_ap50, issue_accuracy, photo_ap
-from civic_jax.photos.reading import open_named_photo, open_photo
+from civic_jax.photos.reading import open_photo
 from civic_jax.vocabulary import CONTEXT_CLASSES
 from streetgraph.errors import UserError
 from streetgraph.training.loop import RunConfig, train
@@ -104,7 +103,7 @@ def train_detector(
     scores = train(task, make_batches(examples, cache, options.batch_size, options.seed), run)
     heads = TrainedHeads(config, dict(load_weights(run.workdir).params))
     if options.run_size:
-        cache = cache.resized(options.run_size)
+        cache = cache.beside(dataclasses.replace(cache.config, dinov2_size=options.run_size))
     detector = _calibrated(heads, start, base, validation, cache, options.clean_photos)
     save_weights(workdir / BEST_WEIGHTS, detector.to_weights())
     return scores
@@ -202,16 +201,8 @@ def _calibrated(
     def evidence(images: Iterable[Image.Image]) -> list[dict[str, Evidence]]:
         return [detector.evidence(cache.load(key)) for key in cache.add(images)]
 
-    labelled = evidence(open_photo(photo.photo).image for photo in validation)
-    issue_free = evidence(view.image for view in issue_free_views(validation))
-    present = [photo.present for photo in validation] + [frozenset()] * len(issue_free)
-    fitted = base.calibration
     # Fine-tuned heads keep their scales, which were fitted on more photos, of all their classes.
-    if not replaced:
-        scales = calibration.class_scales(heads.config.classes, labelled + issue_free, present)
-        fitted = dataclasses.replace(fitted, scales={**fitted.scales, **scales})
-    if clean_photos or not base.heads:
-        clean = evidence(open_named_photo(file).image for file in clean_photos)
-        issues = [x for x, one in zip(labelled, validation, strict=True) if one.is_boxed]
-        fitted = calibration.with_thresholds(fitted, issues or labelled, [clean, issue_free])
+    classes = () if replaced else heads.config.classes
+    clean = clean_photos if clean_photos or not base.heads else None
+    fitted = calibration.calibrate(base.calibration, evidence, validation, classes, clean)
     return dataclasses.replace(detector, calibration=fitted)

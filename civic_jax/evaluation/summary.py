@@ -9,12 +9,12 @@ from PIL import Image
 
 from civic_jax.annotations.records import LabelledPhoto
 from civic_jax.backbones.cache import FeatureCache
+from civic_jax.checkpoints import AnyDetector
 from civic_jax.detector.findings import Findings, is_issue
-from civic_jax.detector.model import Detector
 from civic_jax.evaluation import metrics, text_baseline
+from civic_jax.evaluation.detecting import detect
 from civic_jax.evaluation.painting_out import painting_out
 from civic_jax.photos.reading import open_named_photo, open_photo
-from civic_jax.relations.scene import Scene
 from streetgraph.errors import UserError
 
 
@@ -23,7 +23,7 @@ class Evaluation:
 
     def __init__(
         self,
-        detector: Detector,
+        detector: AnyDetector,
         cache: FeatureCache,
         photos: Sequence[LabelledPhoto],
         clean: Sequence[Path] = (),
@@ -69,11 +69,6 @@ class Evaluation:
         text = text_baseline.text_scores(self._cache.towers.owlvit, self._classes, self._images())
         return text_baseline.compare_recall(self.photos, self.findings + self._clean_findings, text)
 
-    def scenes(self) -> tuple[list[Scene], list[tuple[int, int]]]:
-        """Each photo's objects as the relation model takes them, and its width and height."""
-        sizes = [open_photo(photo.photo).image.size for photo in self.photos]
-        return [x.scene(*size) for x, size in zip(self.findings, sizes, strict=True)], sizes
-
     def _accuracy(self, pairs: Sequence[tuple[LabelledPhoto, Findings]]) -> dict[str, Any]:
         issues = [pair for pair in pairs if pair[0].present & set(self._classes)]
         photos, findings = [photo for photo, _ in issues], [found for _, found in issues]
@@ -89,4 +84,4 @@ class Evaluation:
         return itertools.chain(labelled, (open_named_photo(file).image for file in self._clean))
 
     def _detect(self, images: Iterable[Image.Image]) -> list[Findings]:
-        return [self._detector(self._cache.load(key)) for key in self._cache.add(images)]
+        return detect(self._detector, self._cache, images)

@@ -1,5 +1,6 @@
 """Photos in, Civic Issue Graphs out."""
 
+import dataclasses
 import functools
 import hashlib
 import logging
@@ -11,15 +12,14 @@ import numpy as np
 from etils import epath
 from PIL import Image
 
-from civic_jax.backbones.features import FeatureExtractor, Towers, photos_per_batch
-from civic_jax.checkpoints import load_models
+from civic_jax.backbones.features import Towers, photos_per_batch
+from civic_jax.checkpoints import load_models, open_detector
 from civic_jax.detector.findings import is_issue
-from civic_jax.detector.model import Detector
-from civic_jax.detector.queries import HOUSEHOLD
 from civic_jax.output.graphs import Graph, make_graph
 from civic_jax.photos.finding import find_photos
 from civic_jax.photos.reading import Photo, PhotoSource, open_photo
 from civic_jax.relations.predictor import RelationPredictor
+from civic_jax.relations.scene import Look
 from streetgraph.batching import in_groups
 from streetgraph.errors import UserError
 from streetgraph.threads import WORKERS, map_in_threads
@@ -40,11 +40,16 @@ class Describer:
         self, checkpoints: Iterable[epath.PathLike] = (), towers: Towers | None = None
     ) -> None:
         self._models = load_models(checkpoints)
-        self._detector = Detector.from_weights(self._models.detector)
-        self._extract = FeatureExtractor(self._detector.features, towers or Towers())
+        self._detector = open_detector(self._models.detector)
+        self._extract = self._detector.features.extractor(towers or Towers())
         self._relate = RelationPredictor(self._models.relations)
+        regions = self._relate.config.regions
+        needs_its_own = regions and regions.trunk != self._detector.features
+        self._look = (
+            regions.trunk.extractor(towers or Towers()) if regions and needs_its_own else None
+        )
         issues = set(filter(is_issue, self._detector.trained_classes))
-        self.issues = sorted(issues.union(filter(is_issue, self._detector.queries)) - {HOUSEHOLD})
+        self.issues = sorted(set(filter(is_issue, self._detector.classes)))
         self.batch_size, self.workers = photos_per_batch(), WORKERS
         if unrelated := ", ".join(sorted(issues - self._relate.subjects)):
             _log.warning("%s will have no relations: see `civic adapt --help`", unrelated)
@@ -73,10 +78,16 @@ class Describer:
                 opened[index] = open_photo(photo)
             except UserError as error:
                 graphs[index] = {"file": files[index], "error": str(error)}
-        features = self._extract.batch([one.image for one in opened.values()]) if opened else []
-        for (index, one), seen in zip(opened.items(), features, strict=True):
-            findings = self._detector(jax.device_put(seen))
-            (relations,) = self._relate([findings.scene(one.width, one.height)])
+        images = [one.image for one in opened.values()]
+        features = self._extract.batch(images) if images else []
+        looks = self._look.batch(images) if self._look and images else features
+        for place, (index, one) in enumerate(opened.items()):
+            findings, size = (
+                self._detector(jax.device_put(features[place])),
+                (one.width, one.height),
+            )
+            look = Look(functools.partial(looks.__getitem__, place), size)
+            (relations,) = self._relate([dataclasses.replace(findings.scene(*size), look=look)])
             graphs[index] = make_graph(files[index], one, findings, relations)
         return [graphs[index] for index in range(len(photos))]
 

@@ -9,28 +9,30 @@ import jax
 from etils import epath
 
 from civic_jax.relations.adversarial import AdversarialConfig, adversarial_task, balanced_batches
-from civic_jax.relations.civic_pairs import civic_pairs
+from civic_jax.relations.civic_pairs import CivicPairs
 from civic_jax.relations.finetuning import FinetuningConfig, finetuning_task
 from civic_jax.relations.model import RelationModel
-from civic_jax.relations.scene import Scene
+from civic_jax.relations.proportions import ProportionsConfig, match_proportions
 from streetgraph.training.batches import shuffled_batches
 from streetgraph.training.loop import RunConfig, train
 from streetgraph.weights import load_weights
 
-Stage = AdversarialConfig | FinetuningConfig
+Stage = AdversarialConfig | FinetuningConfig | ProportionsConfig
 
 
 def adapt(
     model: RelationModel,
-    scenes: Sequence[Scene],
+    pairs: CivicPairs,
     stages: Sequence[Stage],
     workdir: epath.PathLike,
     batch_size: int = 128,
     seed: int = 0,
 ) -> RelationModel:
     """The model after each stage in turn. Every stage resumes in its own folder of `workdir`."""
-    pairs = civic_pairs(model, scenes)
     for stage in stages:
+        if isinstance(stage, ProportionsConfig):
+            model = match_proportions(model, pairs, stage)
+            continue
         if isinstance(stage, AdversarialConfig):
             folder, steps = epath.Path(workdir, "adversarial"), stage.steps
             task = adversarial_task(model, pairs, stage)

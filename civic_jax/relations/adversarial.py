@@ -24,7 +24,10 @@ _VALIDATION_PAIRS = 1024
 
 @dataclasses.dataclass(frozen=True)
 class AdversarialConfig:
-    """The paper's settings. A round is N_d discriminator steps, then N_m model steps."""
+    """The paper's settings. A round is N_d discriminator steps, then N_m model steps.
+
+    Without `with_context`, the discriminator sees g_ij alone: the starred setting of Table 9.
+    """
 
     rounds: int = 12
     discriminator_steps: int = 150
@@ -32,6 +35,7 @@ class AdversarialConfig:
     discriminator_width: int = 4096
     discriminator_learning_rate: float = 1.2e-2
     model_learning_rate: float = 1.2e-3
+    with_context: bool = True
 
     @property
     def steps(self) -> int:
@@ -42,12 +46,13 @@ class Discriminator(nn.Module):
     """Equations 7 and 8: the logits of (unseen, seen) from [g_ij; (W_h d_i) ∘ (W_t d_j)]."""
 
     width: int
+    with_context: bool = True
 
     @nn.compact
     def __call__(
         self, g: Float[Array, "pairs width"], context: Float[Array, "pairs width"], train: bool
     ) -> Float[Array, "pairs 2"]:
-        x = jnp.concatenate([g, context], -1)
+        x = jnp.concatenate([g, context], -1) if self.with_context else g
         for _ in range(2):
             x = Dense(self.width, use_bias=False)(x)
             x = nn.BatchNorm(use_running_average=not train, momentum=0.9)(x)
@@ -57,7 +62,7 @@ class Discriminator(nn.Module):
 
 def adversarial_task(model: RelationModel, pairs: CivicPairs, config: AdversarialConfig) -> Task:
     """The parameters are {"motifnet": ..., "discriminator": ...}."""
-    discriminator = Discriminator(config.discriminator_width)
+    discriminator = Discriminator(config.discriminator_width, config.with_context)
     sample = balanced_batches(pairs, _VALIDATION_PAIRS, seed=0)(0)
 
     def represent(params: Any, batch: CivicPairs) -> Any:

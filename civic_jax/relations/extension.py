@@ -6,8 +6,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from civic_jax.relations.labelled import SMOOTHING
 from civic_jax.relations.model import RelationModel
-from civic_jax.relations.pretraining import SMOOTHING
 from civic_jax.vocabulary import Triple
 
 # A class that the source lacks starts as a copy of one that plays its part, or else as unknown.
@@ -35,6 +35,14 @@ def extend(model: RelationModel, relations: Mapping[Triple, int]) -> RelationMod
         **{w: {"embedding": model.params[w]["embedding"][source]} for w in ("w_1", "w_2")},
         "pair_bias": np.asarray(model.params["pair_bias"])[np.ix_(source, source)],
     }
+    if model.config.decoder:
+        # It was never taught the added classes, so it cannot answer with them.
+        decoder = model.params["decoder"]
+        params["decoder"] = {
+            **decoder,
+            **{name: decoder[name][source] for name in ("previous", "w_o")},
+            "b_o": np.pad(decoder["b_o"], (0, len(added)), constant_values=-1e4),
+        }
     extended = RelationModel(
         dataclasses.replace(model.config, classes=(*known, *added)),
         params,

@@ -1,8 +1,8 @@
-"""CGCls and CGGen at 1 (section 6.2) against labelled triples, beside a rule without a model."""
+"""CGCls and CGGen (section 6.2) against labelled triples, beside a rule without a model."""
 
 import collections
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,10 +15,31 @@ from civic_jax.relations.scene import Relation, Scene
 from civic_jax.vocabulary import Triple
 
 _WHOLE_PHOTO = np.array([0.0, 0.0, 1.0, 1.0])
+_DEPTHS = (1, 3, 5)
+
+
+class Verdict(NamedTuple):
+    """Whether a relation describes the photo's issue, and whether its boxes are good as well."""
+
+    cgcls: bool
+    cggen: bool
+
+
+def precision_and_recall(photos: Collection[Sequence[Verdict]]) -> dict[str, dict[str, float]]:
+    """Table 4, from each photo's verdicts, best first. A missing relation is a wrong one.
+
+    Recall is the paper's: the share of photos with a right relation among the first k.
+    """
+    results: dict[str, dict[str, float]] = {}
+    for column, task in enumerate(Verdict._fields):
+        right = {k: np.array([sum(x[column] for x in one[:k]) for one in photos]) for k in _DEPTHS}
+        results[task] = {f"precision_at_{k}": float(right[k].mean() / k) for k in _DEPTHS}
+        results[task] |= {f"recall_at_{k}": float((right[k] > 0).mean()) for k in _DEPTHS}
+    return results
 
 
 class Answer(NamedTuple):
-    """A photo's first relation, with boxes as fractions of the photo."""
+    """A relation, with boxes as fractions of the photo."""
 
     triple: Triple
     issue_box: Float[np.ndarray, " 4"]
@@ -33,10 +54,8 @@ class Case:
     acceptable: Sequence[AcceptableRelation]
     scene: Scene
 
-    def model_answer(self, relations: Sequence[Relation]) -> Answer | None:
-        if not relations:
-            return None
-        (subject, predicate, object_, _), labels = relations[0], self.scene.labels
+    def model_answer(self, relation: Relation) -> Answer:
+        (subject, predicate, object_, _), labels = relation, self.scene.labels
         triple = Triple(labels[subject], predicate, labels[object_])
         return Answer(triple, self.scene.boxes[subject], self.scene.boxes[object_])
 
@@ -54,15 +73,15 @@ class Case:
         boxes = (scene.boxes[index] for index in ranked if scene.labels[index] == triple.object)
         return Answer(triple, scene.boxes[issue], next(boxes, _WHOLE_PHOTO))
 
-    def judge(self, answer: Answer | None) -> tuple[bool, bool]:
+    def judge(self, answer: Answer | None) -> Verdict:
         """CGCls: the triple is acceptable. CGGen: both its boxes also have an IoU of a half."""
         if answer is None:
-            return False, False
+            return Verdict(False, False)
         contexts = [one.context_box for one in self.acceptable if one.triple == answer.triple]
         issues = self.photo.boxes_of(answer.triple.subject)
         has_issue = any(iou(box, answer.issue_box) >= 0.5 for box in issues)
         has_context = any(iou(box, answer.context_box) >= 0.5 for box in contexts)
-        return bool(contexts), has_issue and has_context
+        return Verdict(bool(contexts), has_issue and has_context)
 
 
 def score_relations(
@@ -75,12 +94,15 @@ def score_relations(
     `rule_from_labels` counts the very labels that it is scored on, so it is the best such rule.
     """
     labelled = collections.Counter(one.triple for case in cases for one in case.acceptable)
+    ranked = [list(map(case.model_answer, one)) for case, one in zip(cases, relations, strict=True)]
+    verdicts = [list(map(case.judge, one)) for case, one in zip(cases, ranked, strict=True)]
     answers = {
-        "model": [case.model_answer(one) for case, one in zip(cases, relations, strict=True)],
+        "model": [one[0] if one else None for one in ranked],
         "rule_from_complaints": [case.rule_answer(complaints) for case in cases],
         "rule_from_labels": [case.rule_answer(labelled) for case in cases],
     }
-    return {"photos": len(cases), **{name: _scores(cases, x) for name, x in answers.items()}}
+    firsts = {name: _scores(cases, x) for name, x in answers.items()}
+    return {"photos": len(cases), **firsts, "model_over_photos": precision_and_recall(verdicts)}
 
 
 def _scores(cases: Sequence[Case], answers: Sequence[Answer | None]) -> dict[str, Any]:

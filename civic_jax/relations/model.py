@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from jaxtyping import Bool
 
+from civic_jax.configs import from_json
 from civic_jax.relations.motifnet import MotifNet, MotifNetConfig
 from civic_jax.vocabulary import Triple
 from streetgraph.errors import UserError
@@ -40,10 +41,8 @@ class RelationModel:
     def from_weights(cls, weights: Weights) -> Self:
         if weights.spec.role != ROLE:
             raise UserError(f"that checkpoint holds a {weights.spec.role} model: give a MotifNet")
-        network = weights.spec.config["network"]
-        names = {key: tuple(network[key]) for key in ("classes", "predicates")}
         relations = {Triple(*row[:3]): row[3] for row in weights.spec.config["relations"]}
-        config = MotifNetConfig(**network | names)
+        config = from_json(MotifNetConfig, weights.spec.config["network"])
         return cls(config, weights.params, weights.model_state["seen"], relations)
 
     def to_weights(self) -> Weights:

@@ -1,22 +1,29 @@
-"""MotifNet without its object decoder: equations 1 and 4 to 6 of the paper.
+"""MotifNet: equations 1 to 6 of the paper.
 
-The detector's labels stand for the decoded labels of equations 2 and 3. The features f_i and f_ij
-are codes of position, so the model trains on scene graphs that come without photos.
+The features f_i and f_ij are codes of position, so the model trains on scene graphs that come
+without photos. With `regions`, VGG-16's features of each box and each union of two are added.
+Without `decoder`, the detector's labels stand for the decoded labels of equations 2 and 3.
 """
 
 import dataclasses
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from civic_jax.backbones.regions import RegionConfig, Regions
+from civic_jax.boxes import union
 from civic_jax.relations.geometry import box_geometry, pair_geometry
+from civic_jax.relations.lstm import BiLSTM, ObjectDecoder
+from civic_jax.vocabulary import canonical_class, canonical_predicate
 from streetgraph.layers import flax_dense
 
 UNKNOWN = "(unknown)"
 BACKGROUND = "(none)"
+
+Pairs = Int[Array, "batch pairs 2"]
+Context = Float[Array, "batch objects context"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,6 +37,15 @@ class MotifNetConfig:
     context_width: int = 128
     pair_width: int = 512
     dropout: float = 0.2
+    decoder: bool = False
+    regions: RegionConfig | None = None
+
+    def class_named(self, name: str) -> str:
+        """A source's name for a class as the model knows it, or else as a civic graph would."""
+        return name if name in self.classes else canonical_class(name)
+
+    def predicate_named(self, wording: str) -> str:
+        return wording if wording in self.predicates else canonical_predicate(wording)
 
 
 class Objects(NamedTuple):
@@ -38,6 +54,13 @@ class Objects(NamedTuple):
     classes: Int[Array, "batch objects"]
     boxes: Float[Array, "batch objects 4"]
     mask: Bool[Array, "batch objects"]
+
+
+class Pixels(NamedTuple):
+    """VGG-16's maps, and the boxes of `Objects` as fractions of the photo."""
+
+    maps: Float[Array, "batch side side channels"]
+    boxes: Float[Array, "batch objects 4"]
 
 
 class PairCodes(NamedTuple):
@@ -61,8 +84,8 @@ class MotifNet(nn.Module):
         self.w_1 = nn.Embed(classes, config.embedding_width)
         self.w_2 = nn.Embed(classes, config.embedding_width)
         self.position_code = nn.Dense(config.position_width)
-        self.object_context = _BiLSTM(config.context_width, self.dtype)
-        self.edge_context = _BiLSTM(config.context_width, self.dtype)
+        self.object_context = BiLSTM(config.context_width, self.dtype)
+        self.edge_context = BiLSTM(config.context_width, self.dtype)
         self.union_code = _UnionCode(config.position_width, config.pair_width, self.dtype)
         # Biases of one keep the three-way product of equation 5 from starting at zero.
         self.w_h = flax_dense(config.pair_width, self.dtype, bias_init=nn.initializers.ones)
@@ -74,34 +97,87 @@ class MotifNet(nn.Module):
             "pair_bias", nn.initializers.zeros, (classes, classes, predicates)
         )
         self.drop = nn.Dropout(config.dropout)
+        if config.decoder:
+            self.decoder = ObjectDecoder(classes, config.context_width, self.dtype)
+        if config.regions:
+            self.regions = Regions(config.regions, self.dtype)
+            self.region_norm = nn.RMSNorm()
+            self.union_look = flax_dense(config.pair_width, self.dtype)
 
     def __call__(
-        self, objects: Objects, pairs: Int[Array, "batch pairs 2"], train: bool = False
+        self, objects: Objects, pairs: Pairs, pixels: Pixels | None = None, train: bool = False
     ) -> Float[Array, "batch pairs predicates"]:
-        """`classify(encode(...))`, with W_h and W_t applied to each object, not to each pair."""
-        d = self._contexts(objects, train)
-        codes = self._pair_up(self.w_h(d), self.w_t(d), objects, pairs)
-        return self._logits(codes.head * codes.tail * codes.union, codes.classes)
+        """The predicates' logits, with the labels as they are given."""
+        pixels = self._reduce(pixels)
+        return self._relate(
+            self._object_context(objects, pixels, train), objects, pairs, pixels, train
+        )
 
-    def encode(
-        self, objects: Objects, pairs: Int[Array, "batch pairs 2"], train: bool = False
-    ) -> PairCodes:
-        d = self._contexts(objects, train)
-        return self._pair_up(d, d, objects, pairs)
+    def decode(
+        self,
+        objects: Objects,
+        pairs: Pairs,
+        pixels: Pixels | None = None,
+        teacher: tuple[Array, Array] | None = None,
+        train: bool = False,
+    ) -> tuple[Float[Array, "batch pairs predicates"], Float[Array, "batch objects classes"]]:
+        """The predicates' logits with the labels of equations 2 and 3, and those labels' logits.
 
-    def _contexts(self, objects: Objects, train: bool) -> Float[Array, "batch objects context"]:
-        """Equations 1 and 4: C = biLSTM([f_i; W_1 l_i]) and D = biLSTM([c_i; W_2 o_i])."""
-        f = nn.relu(self.position_code(box_geometry(objects.boxes)))
-        c = self.object_context(jnp.concatenate([f, self.w_1(objects.classes)], -1), objects.mask)
-        c = self.drop(c, deterministic=not train)
+        In training, `teacher` has the labels to feed the decoder, and those to feed equation 4.
+        """
+        pixels = self._reduce(pixels)
+        c = self._object_context(objects, pixels, train)
+        labels = self.decoder(c, teacher and teacher[0])
+        decoded = objects._replace(classes=teacher[1] if teacher else labels.argmax(-1))
+        return self._relate(c, decoded, pairs, pixels, train), labels
+
+    def encode(self, objects: Objects, pairs: Pairs, pixels: Pixels | None = None) -> PairCodes:
+        pixels = self._reduce(pixels)
+        d = self._edge_context(self._object_context(objects, pixels, False), objects, False)
+        return self._pair_up(d, d, objects, pairs, pixels, False)
+
+    def _reduce(self, pixels: Pixels | None) -> Pixels | None:
+        return pixels and pixels._replace(maps=self.regions.reduce(pixels.maps))
+
+    def _see(self, maps: Array, boxes: Array, train: bool) -> Array:
+        return self.drop(self.region_norm(self.regions(maps, boxes)), deterministic=not train)
+
+    def _object_context(self, objects: Objects, pixels: Pixels | None, train: bool) -> Context:
+        """Equation 1: C = biLSTM([f_i; W_1 l_i])."""
+        f = [nn.relu(self.position_code(box_geometry(objects.boxes)))]
+        f += [self._see(*pixels, train)] if pixels else []
+        c = self.object_context(jnp.concatenate([*f, self.w_1(objects.classes)], -1), objects.mask)
+        return self.drop(c, deterministic=not train)
+
+    def _edge_context(self, c: Context, objects: Objects, train: bool) -> Context:
+        """Equation 4: D = biLSTM([c_i; W_2 o_i])."""
         d = self.edge_context(jnp.concatenate([c, self.w_2(objects.classes)], -1), objects.mask)
         return self.drop(d, deterministic=not train)
 
-    def _pair_up(self, heads: Array, tails: Array, objects: Objects, pairs: Array) -> PairCodes:
+    def _relate(
+        self, c: Context, objects: Objects, pairs: Pairs, pixels: Pixels | None, train: bool
+    ) -> Float[Array, "batch pairs predicates"]:
+        """`classify(encode(...))`, with W_h and W_t applied to each object, not to each pair."""
+        d = self._edge_context(c, objects, train)
+        codes = self._pair_up(self.w_h(d), self.w_t(d), objects, pairs, pixels, train)
+        return self._logits(codes.head * codes.tail * codes.union, codes.classes)
+
+    def _pair_up(
+        self,
+        heads: Array,
+        tails: Array,
+        objects: Objects,
+        pairs: Pairs,
+        pixels: Pixels | None,
+        train: bool,
+    ) -> PairCodes:
         scene = jnp.arange(len(pairs))[:, None]
         head, tail = (scene, pairs[..., 0]), (scene, pairs[..., 1])
-        union = self.union_code(pair_geometry(objects.boxes[head], objects.boxes[tail]))
-        return PairCodes(heads[head], tails[tail], union, objects.classes[scene[..., None], pairs])
+        f = self.union_code(pair_geometry(objects.boxes[head], objects.boxes[tail]))
+        if pixels:
+            both = union(pixels.boxes[head], pixels.boxes[tail])
+            f += self.union_look(self._see(pixels.maps, both, train))
+        return PairCodes(heads[head], tails[tail], f, objects.classes[scene[..., None], pairs])
 
     def represent(
         self, codes: PairCodes
@@ -116,37 +192,6 @@ class MotifNet(nn.Module):
     def _logits(self, g: Array, classes: Array) -> Float[Array, "*pairs predicates"]:
         """Equation 6: W_r g_ij + w_(o_i, o_j)."""
         return self.w_r(g) + self.pair_bias[classes[..., 0], classes[..., 1]]
-
-
-class _BiLSTM(nn.Module):
-    """Both directions in one scan. `nn.Bidirectional` makes two, which start up more slowly."""
-
-    width: int
-    dtype: str
-
-    @nn.compact
-    def __call__(
-        self, inputs: Float[Array, "batch objects features"], mask: Bool[Array, "batch objects"]
-    ) -> Float[Array, "batch objects context"]:
-        recurrent = self.param(
-            "recurrent", nn.initializers.normal(self.width**-0.5), (2, self.width, 4 * self.width)
-        )
-        driven = flax_dense(8 * self.width, self.dtype)(inputs.swapaxes(0, 1))
-        forward, backward = jnp.split(driven, 2, -1)
-        drives = jnp.stack([forward, backward[::-1]], 1)
-        masks = jnp.stack([mask.T, mask.T[::-1]], 1)[..., None]
-
-        def step(state: tuple[Array, Array], slot: tuple[Array, Array]) -> tuple[Any, Array]:
-            (hidden, memory), (drive, real) = state, slot
-            admit, keep, update, emit = jnp.split(drive + hidden @ recurrent, 4, -1)
-            # Padding holds the state at zero, so the backward pass starts at the last real object.
-            memory = real * (nn.sigmoid(keep) * memory + nn.sigmoid(admit) * nn.tanh(update))
-            hidden = nn.sigmoid(emit) * nn.tanh(memory)
-            return (hidden, memory), hidden
-
-        zeros = jnp.zeros((2, len(inputs), self.width))
-        _, outputs = jax.lax.scan(step, (zeros, zeros), (drives, masks))
-        return jnp.concatenate([outputs[:, 0], outputs[::-1, 1]], -1).swapaxes(0, 1)
 
 
 class _UnionCode(nn.Module):

@@ -32,8 +32,9 @@ def pad_objects(
         start, end = boxes[order, :2].min(0), boxes[order, 2:].max(0)
         frame = np.tile(np.maximum(end - start, 1e-6), 2)
         scaled[: len(order)] = (boxes[order] - np.tile(start, 2)) / frame
+        names = [config.class_named(labels[index]) for index in order]
         classes[: len(order)] = [
-            config.classes.index(labels[i]) if labels[i] in config.classes else 0 for i in order
+            config.classes.index(x) if x in config.classes else 0 for x in names
         ]
     arrays: Any = (classes, scaled, np.arange(MAX_OBJECTS) < len(order))
     return Objects(*arrays), order

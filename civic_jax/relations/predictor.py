@@ -11,10 +11,11 @@ from jaxtyping import Array, Bool, Float, Int
 
 from civic_jax.boxes import intersection
 from civic_jax.relations.model import RelationModel
-from civic_jax.relations.motifnet import MotifNet, Objects
+from civic_jax.relations.motifnet import MotifNet, Objects, Pixels
 from civic_jax.relations.padding import ALL_PAIRS, pad_scene
+from civic_jax.relations.pixels import map_scenes, pixels_of
 from civic_jax.relations.scene import Relation, Scene
-from streetgraph.batching import map_in_batches, stack
+from streetgraph.batching import stack
 from streetgraph.errors import UserError
 from streetgraph.weights import Weights
 
@@ -23,7 +24,10 @@ _NEED_CONTACT = ("on", "in", "covering")
 
 
 class RelationPredictor:
-    """Scenes in, relations out. Only triples of the model's relation set can come out."""
+    """Scenes in, relations out. Only triples of the model's relation set can come out.
+
+    An object decoder is left unused, as in section 6.3.1: it would rename classes new to it.
+    """
 
     def __init__(self, weights: Weights) -> None:
         model = RelationModel.from_weights(weights)
@@ -31,7 +35,7 @@ class RelationPredictor:
             raise UserError(
                 "this MotifNet has no civic relations yet: run `civic adapt --triples=FILE` on it"
             )
-        self._config = model.config
+        self.config = model.config
         self._best_predicates = functools.partial(
             _best_predicates, model.network, *jax.device_put((model.params, model.counts() > 0))
         )
@@ -43,9 +47,10 @@ class RelationPredictor:
         relations: list[list[Relation]] = [[] for _ in scenes]
         mixed = [i for i, one in enumerate(scenes) if 0 < one.is_issue.sum() < len(one.labels)]
         if mixed:
-            objects, orders = zip(*(pad_scene(self._config, scenes[i]) for i in mixed), strict=True)
+            objects, orders = zip(*(pad_scene(self.config, scenes[i]) for i in mixed), strict=True)
             batch_size = _BATCH_SIZE if len(mixed) > 1 else 1
-            results = map_in_batches(self._best_predicates, batch_size, stack(objects))
+            pixels = pixels_of(self.config, [scenes[i] for i in mixed], orders)
+            results = map_scenes(self._best_predicates, batch_size, stack(objects), pixels)
             for i, order, predicates, chances in zip(mixed, orders, *results, strict=True):
                 relations[i] = self._rank(scenes[i], order, predicates, chances)[:top]
         return relations
@@ -56,7 +61,7 @@ class RelationPredictor:
         relations = [
             Relation(
                 int(subject),
-                self._config.predicates[predicates[head, tail]],
+                self.config.predicates[predicates[head, tail]],
                 int(object_),
                 float(scene.scores[subject] * scene.scores[object_] * chances[head, tail]),
             )
@@ -74,11 +79,12 @@ def _best_predicates(
     params: Any,
     possible: Bool[Array, "classes classes predicates"],
     objects: Objects,
+    pixels: Pixels | None,
 ) -> tuple[Int[Array, "batch head tail"], Float[Array, "batch head tail"]]:
     """Each pair's likeliest possible predicate, or 0 if it has none, and its probability."""
     batch, slots = objects.classes.shape
     pairs = jnp.broadcast_to(ALL_PAIRS, (batch, *ALL_PAIRS.shape))
-    logits = jnp.asarray(network.apply({"params": params}, objects, pairs))
+    logits = jnp.asarray(network.apply({"params": params}, objects, pairs, pixels))
     allowed = possible[objects.classes[:, :, None], objects.classes[:, None, :]]
     touching = intersection(objects.boxes[:, :, None], objects.boxes[:, None, :]) > 0
     allowed &= touching[..., None] | ~np.isin(network.config.predicates, _NEED_CONTACT)

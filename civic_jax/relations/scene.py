@@ -1,10 +1,18 @@
 """What the relation model takes and gives for one photo."""
 
 import dataclasses
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float
+
+
+class Look(NamedTuple):
+    """A photo as a model with visual features needs it: its `VggFeatures`, width and height."""
+
+    load: Callable[[], Any]
+    size: tuple[int, int]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -15,6 +23,7 @@ class Scene:
     boxes: Float[np.ndarray, "objects 4"]
     scores: Float[np.ndarray, " objects"]
     is_issue: Bool[np.ndarray, " objects"]
+    look: Look | None = None
 
 
 class Relation(NamedTuple):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
+from civic_jax.relations.scene import Look
 from civic_jax.vocabulary import plain_name
 
 Box = tuple[float, float, float, float]
@@ -33,6 +34,7 @@ class SceneGraph:
     relations: tuple[Edge, ...]
     split: str
     photo: Path | None = None
+    look: Look | None = None
 
 
 class GraphDraft:

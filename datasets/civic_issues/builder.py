@@ -2,7 +2,9 @@
 
 import dataclasses
 import hashlib
+import logging
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,6 +22,8 @@ from streetgraph import records
 from streetgraph.atomic import write_atomically
 from streetgraph.batching import in_groups
 from streetgraph.errors import UserError
+
+_log = logging.getLogger(__name__)
 
 Example = dict[str, Any]
 _ROWS_PER_PART = 64
@@ -68,7 +72,8 @@ def triples_config(complaints: Sequence[TripleRecord]) -> CivicIssuesConfig:
 
 def scene_graphs_config(graphs: Sequence[SceneGraph]) -> CivicIssuesConfig:
     """Each graph keeps its split, unless its photo looks like one in an earlier split."""
-    photos = [one.photo.read_bytes() if one.photo else b"" for one in graphs]
+    # Visual Genome's photos would not fit in memory, so each is read when it is written.
+    photos: list[Any] = [_if_readable(one.photo) for one in graphs]
     splits = keep_together([one.split for one in graphs], photos)
     examples = [
         {
@@ -81,6 +86,23 @@ def scene_graphs_config(graphs: Sequence[SceneGraph]) -> CivicIssuesConfig:
         for one, photo in zip(graphs, photos, strict=True)
     ]
     return _config("scene_graphs", list(zip(splits, examples, strict=True)))
+
+
+def _if_readable(photo: Path | None) -> Path | bytes:
+    try:
+        return photo if photo and open_named_photo(photo) else b""
+    except UserError as error:
+        _log.warning("left out %s", error)
+        return b""
+
+
+def _with_photo(example: Example) -> Example:
+    photo = example["photo"]
+    return {**example, "photo": photo.read_bytes() if isinstance(photo, Path) else photo}
+
+
+def _examples(part: Sequence[tuple[int, Example]]) -> records.Examples:
+    return ((key, _with_photo(example)) for key, example in part)
 
 
 def read_config(
@@ -108,7 +130,7 @@ def _config(kind: str, examples: Sequence[tuple[str, Example]]) -> CivicIssuesCo
     by_split: dict[str, list[Example]] = {}
     for split, example in examples:
         by_split.setdefault(split, []).append(example)
-        for value in (split, *example.values()):
+        for value in (split, *_with_photo(example).values()):
             is_raw = isinstance(value, bytes | np.ndarray)
             digest.update(np.asarray(value).tobytes() if is_raw else ascii(value).encode())
     name = f"{kind}_{digest.hexdigest()[:12]}"
@@ -155,7 +177,9 @@ class CivicIssues(records.Builder):
 
     def _split_generators(self, dl_manager: Any) -> dict[str, Any]:
         return {
-            split: self._generate_examples(iter, list(in_groups(enumerate(rows), _ROWS_PER_PART)))
+            split: self._generate_examples(
+                _examples, list(in_groups(enumerate(rows), _ROWS_PER_PART))
+            )
             for split, rows in self.builder_config.examples.items()
         }
 

@@ -1,18 +1,23 @@
 """Reads prepared records back as the library's own types."""
 
+import dataclasses
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from etils import epath
 
 from civic_issues.builder import CivicIssues, last_prepared_marker
 from civic_jax.annotations.records import LabelledPhoto
+from civic_jax.photos.reading import open_photo
 from civic_jax.scene_graphs.graph import Edge, SceneGraph
 from civic_jax.triples.files import TripleRecord
 from civic_jax.vocabulary import Triple
 from streetgraph import records
 from streetgraph.errors import UserError
+
+if TYPE_CHECKING:
+    from civic_jax.backbones.cache import FeatureCache
 
 
 def dataset_name(data_dir: epath.PathLike, kind: str, dataset: str | None = None) -> str:
@@ -57,16 +62,28 @@ def load_triples(data_dir: epath.PathLike, dataset: str | None, split: str) -> l
 
 
 def load_scene_graphs(
-    data_dir: epath.PathLike, dataset: str | None, split: str
+    data_dir: epath.PathLike, dataset: str | None, split: str, cache: "FeatureCache | None" = None
 ) -> list[SceneGraph]:
-    """The graphs of a split, without their photos."""
-    graphs = []
-    for row in _rows(data_dir, "scene_graphs", dataset, split):
+    """The graphs of a split. With a `cache`, only those with a photo, each with its `look`."""
+    graphs, rows = [], _rows(data_dir, "scene_graphs", dataset, split)
+    for row in (row for row in rows if row["photo"] or not cache):
         subjects, predicates, objects = (row["relations"][part] for part in Edge._fields)
         edges = tuple(map(Edge, map(int, subjects), _texts(predicates), map(int, objects)))
         labels = _texts(row["labels"])
         graphs.append(SceneGraph(_text(row["name"]), labels, _boxes(row), edges, split))
-    return graphs
+    if not cache:
+        return graphs
+    if not graphs and any(True for _ in rows):
+        raise UserError(f"the {split} scene graphs have no photos: prepare them with --photos=DIR")
+    from civic_jax.relations.pixels import look_at
+
+    looks = look_at((open_photo(row["photo"]) for row in rows if row["photo"]), cache)
+    return [dataclasses.replace(one, look=look) for one, look in zip(graphs, looks, strict=True)]
+
+
+def has_photos(data_dir: epath.PathLike, dataset: str | None, split: str) -> bool:
+    """Whether any scene graph of a split has one."""
+    return any(row["photo"] for row in _rows(data_dir, "scene_graphs", dataset, split))
 
 
 def _rows(data_dir: epath.PathLike, kind: str, dataset: str | None, split: str) -> Iterable[Any]:

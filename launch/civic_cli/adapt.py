@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING
 
 from absl import flags
 
-from civic_cli import models
+from civic_cli import models, stages
 from streetgraph.errors import UserError
 
 if TYPE_CHECKING:
+    from civic_jax.backbones.regions import RegionConfig
     from civic_jax.relations.adaptation import Stage
     from civic_jax.relations.scene import Scene
     from civic_jax.triples.files import TripleRecord
@@ -34,24 +35,11 @@ flags.DEFINE_string("dataset", None, "The photos' dataset; by default the last."
 flags.DEFINE_list(
     "stages",
     ["adversarial"],
-    "What to run on the photos, in order: adversarial, finetune or both.",
+    "What to run on the photos, in order: any of adversarial, finetune and proportions.",
     flag_values=FLAGS,
 )
-flags.DEFINE_enum(
-    "finetune_loss",
-    "every",
-    ["every", "any"],
-    "Raise every predicate of a pair in the relation set (equation 10), or any of them.",
-    flag_values=FLAGS,
-)
-for _name, _default, _least, _meaning in (
-    ("rounds", 12, 1, "Adversarial rounds of 150 discriminator and 50 model steps."),
-    ("discriminator_width", 4096, 1, "The width of the discriminator's two hidden layers."),
-    ("epochs", 6, 1, "Fine-tuning passes over the detected pairs."),
-    ("batch_size", 128, 2, "Object pairs in a step."),
-    ("seed", 0, 0, "Seeds the discriminator and the batches."),
-):
-    flags.DEFINE_integer(_name, _default, _meaning, lower_bound=_least, flag_values=FLAGS)
+flags.DEFINE_integer("seed", 0, "Seeds the stages.", lower_bound=0, flag_values=FLAGS)
+stages.define_flags(FLAGS)
 models.define_flags(FLAGS)
 
 
@@ -69,7 +57,7 @@ def run(arguments: list[str]) -> None:
     from streetgraph.atomic import write_atomically
     from streetgraph.weights import BEST_WEIGHTS, save_weights
 
-    workdir, stages = epath.Path(FLAGS.workdir), _stages()
+    workdir, chosen = epath.Path(FLAGS.workdir), _stages()
     if (workdir / BEST_WEIGHTS).exists() or (workdir / "checkpoints").exists():
         raise UserError(f"{workdir} already holds a model: choose a new --workdir")
     added = build_relation_set(
@@ -78,10 +66,12 @@ def run(arguments: list[str]) -> None:
     model = extend(RelationModel.from_weights(load_models(FLAGS.checkpoint).relations), added)
     if not (added if FLAGS.triples else model.relations):
         raise UserError('no usable triple: give --triples with rows such as "mattress,on,sidewalk"')
-    if FLAGS.data_dir and stages:
+    if FLAGS.data_dir and chosen:
         from civic_jax.relations.adaptation import adapt
+        from civic_jax.relations.civic_pairs import civic_pairs
 
-        model = adapt(model, _scenes(), stages, workdir, FLAGS.batch_size, FLAGS.seed)
+        pairs = civic_pairs(model, _scenes(model.config.regions))
+        model = adapt(model, pairs, chosen, workdir, FLAGS.batch_size, FLAGS.seed)
     split = {
         name: {" ".join(x): n for x, n in model.relations.items() if model.is_seen(x) == seen}
         for name, seen in (("seen", True), ("unseen", False))
@@ -102,31 +92,25 @@ def _read(source: str) -> list["TripleRecord"]:
 
 
 def _stages() -> list["Stage"]:
-    from civic_jax.relations.adversarial import AdversarialConfig
-    from civic_jax.relations.finetuning import FinetuningConfig
+    from civic_jax.relations.proportions import ProportionsConfig
 
     known: dict[str, Stage] = {
-        "adversarial": AdversarialConfig(
-            FLAGS.rounds, discriminator_width=FLAGS.discriminator_width
-        ),
-        "finetune": FinetuningConfig(FLAGS.epochs, any_predicate=FLAGS.finetune_loss == "any"),
+        "adversarial": stages.adversarial(FLAGS),
+        "finetune": stages.finetuning(FLAGS),
+        "proportions": ProportionsConfig(),
     }
     if len(set(FLAGS.stages) & set(known)) < len(FLAGS.stages):
-        raise UserError("--stages takes adversarial and finetune, each at most once")
+        raise UserError(f"--stages takes {', '.join(known)}, each at most once")
     return [known[name] for name in FLAGS.stages]
 
 
-def _scenes() -> list["Scene"]:
-    from etils import epath
-
+def _scenes(regions: "RegionConfig | None") -> list["Scene"]:
     from civic_issues.loading import load_labelled_photos
-    from civic_jax.backbones.cache import FeatureCache
-    from civic_jax.checkpoints import load_models
-    from civic_jax.detector.model import Detector
-    from civic_jax.evaluation.summary import Evaluation
+    from civic_jax.checkpoints import load_models, open_detector
+    from civic_jax.evaluation.detecting import detect_scenes
 
-    detector = Detector.from_weights(load_models(FLAGS.checkpoint).detector)
-    folder = epath.Path(FLAGS.data_dir, "features")
-    cache = FeatureCache(folder, detector.features, models.towers(FLAGS))
-    photos = load_labelled_photos(FLAGS.data_dir, FLAGS.dataset, "train")
-    return Evaluation(detector, cache, photos).scenes()[0]
+    detector = open_detector(load_models(FLAGS.checkpoint).detector)
+    photos = [one.photo for one in load_labelled_photos(FLAGS.data_dir, FLAGS.dataset, "train")]
+    if not all(photos):
+        raise UserError("the dataset has boxes without photos: prepare it with its photos")
+    return detect_scenes(detector, models.feature_cache(FLAGS, detector.features), photos, regions)

@@ -9,9 +9,10 @@ COMMANDS = {
     "serve": "run the reporting service for residents and staff",
     "triples": "mine (object, predicate, object) triples from complaints",
     "prepare": "build a dataset of boxes, triples or scene graphs",
-    "train": "train the detector's heads or the relation model, or add a class",
+    "train": "train a detector, the relation model or the classifier, or add a class",
     "adapt": "adapt the relation model to civic relations",
     "evaluate": "measure the models on labelled photos",
+    "reproduce": "run the civic paper's experiments and write its tables",
     "benchmark": "measure photos per second",
 }
 

@@ -1,19 +1,36 @@
-"""civic train --model=owl_heads|motifnet --data_dir=DIR --workdir=DIR [--flagfile=RECIPE]
+"""civic train --model=NAME --data_dir=DIR --workdir=DIR [--flagfile=RECIPE]
 
-owl_heads adds the dataset's new classes to the detector and keeps those that it has; see --classes
-and --from_scratch. motifnet pre-trains the relation model on scene graphs. The work directory then
-serves as a --checkpoint. The same command resumes an interrupted run.
+  owl_heads    adds the dataset's new classes to the detector; see --classes and --from_scratch
+  faster_rcnn  the civic paper's detector
+  motifnet     pre-trains the relation model on scene graphs
+  classifier   the paper's VGG-16 baseline, which gives a photo one category
+
+The work directory then serves as a --checkpoint. The same command resumes an interrupted run.
 
 example: civic train --model=owl_heads --data_dir=data --workdir=runs/mine
 """
 
+import json
+
 from absl import flags
 
-from civic_cli import train_motifnet, train_owl_heads
+from civic_cli import (
+    models,
+    recipe_flags,
+    train_classifier,
+    train_faster_rcnn,
+    train_motifnet,
+    train_owl_heads,
+)
 from streetgraph import hosts
 from streetgraph.errors import UserError
 
-_MODELS = {"owl_heads": train_owl_heads, "motifnet": train_motifnet}
+_MODELS = {
+    "owl_heads": train_owl_heads,
+    "faster_rcnn": train_faster_rcnn,
+    "motifnet": train_motifnet,
+    "classifier": train_classifier,
+}
 
 FLAGS = flags.FlagValues()
 flags.DEFINE_enum("model", "owl_heads", list(_MODELS), "What to train.", flag_values=FLAGS)
@@ -31,12 +48,12 @@ flags.DEFINE_float(
 )
 flags.DEFINE_integer("seed", 0, "Seeds weights and batches.", lower_bound=0, flag_values=FLAGS)
 hosts.define_flags(FLAGS)
-for _model in _MODELS.values():
-    _model.define_flags(FLAGS)
+for _part in (recipe_flags, train_owl_heads, train_faster_rcnn, train_motifnet, models):
+    _part.define_flags(FLAGS)
 
 
 def run(arguments: list[str]) -> None:
     if arguments:
         raise UserError(f"unexpected {arguments[0]}: `civic prepare` it, then give its --data_dir")
     hosts.join(FLAGS.coordinator, FLAGS.hosts, FLAGS.host)
-    _MODELS[FLAGS.model].run(FLAGS)
+    print(json.dumps(_MODELS[FLAGS.model].run(FLAGS)))

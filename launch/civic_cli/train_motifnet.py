@@ -1,14 +1,13 @@
 """`civic train --model=motifnet`."""
 
-import dataclasses
-import json
+from typing import TYPE_CHECKING
 
 from absl import flags
 
-from streetgraph.errors import UserError
+from civic_cli import models, recipe_flags
 
-_BATCH_SIZE = 32
-_VALIDATE_EVERY = 200
+if TYPE_CHECKING:
+    from civic_jax.relations.pretraining import PretrainingConfig
 
 
 def define_flags(values: flags.FlagValues) -> None:
@@ -19,33 +18,38 @@ def define_flags(values: flags.FlagValues) -> None:
         flags.DEFINE_integer(
             name, default, f"motifnet: {meaning}.", lower_bound=1, flag_values=values
         )
+    for name, meaning in (
+        ("decoder", "add the object decoder of equations 2 and 3"),
+        ("visual", "add VGG-16's features of each box and each union; the graphs need photos"),
+    ):
+        flags.DEFINE_bool(name, False, f"motifnet: {meaning}.", flag_values=values)
+    flags.DEFINE_enum(
+        "vocabulary",
+        "merged",
+        ["merged", "source", "paper"],
+        "motifnet: join synonyms, keep the source's own names, or take Tables 5 and 6.",
+        flag_values=values,
+    )
 
 
-def run(values: flags.FlagValues) -> None:
+def recipe(values: flags.FlagValues) -> "PretrainingConfig":
+    from civic_jax.relations.pretraining import PretrainingConfig
+
+    chosen = recipe_flags.given(values, "vocabulary", "context_width", "pair_width", "decoder")
+    return PretrainingConfig(
+        regions=recipe_flags.regions(values) if values.visual else None, **chosen
+    )
+
+
+def run(values: flags.FlagValues) -> dict[str, float]:
     from civic_issues.loading import dataset_name, load_scene_graphs
-    from civic_jax.relations import pretraining
-    from streetgraph.training.batches import shuffled_batches
-    from streetgraph.training.loop import RunConfig, train
+    from civic_jax.relations.pretraining import pretrain
 
-    dataset = dataset_name(values.data_dir, "scene_graphs", values.dataset)
-    graphs = [load_scene_graphs(values.data_dir, dataset, x) for x in ("train", "validation")]
-    if not all(graphs):
-        raise UserError(f"{dataset} is too small to split for validation: give more scene graphs")
-    config = dataclasses.replace(
-        pretraining.config_for(graphs[0]),
-        context_width=values.context_width,
-        pair_width=values.pair_width,
+    dataset, how = dataset_name(values.data_dir, "scene_graphs", values.dataset), recipe(values)
+    cache = models.feature_cache(values, how.regions.trunk) if how.regions else None
+    training, validation = (
+        load_scene_graphs(values.data_dir, dataset, split, cache)
+        for split in ("train", "validation")
     )
-    training, validation = (pretraining.pad_graphs(config, split) for split in graphs)
-    options = pretraining.PretrainingConfig(
-        steps=values.steps or pretraining.PretrainingConfig.steps,
-        learning_rate=values.learning_rate or pretraining.PretrainingConfig.learning_rate,
-    )
-    batch_size = values.batch_size or _BATCH_SIZE
-    settings = {"dataset": dataset, "batch_size": batch_size, **dataclasses.asdict(options)}
-    scores = train(
-        pretraining.pretraining_task(config, options, training, validation),
-        shuffled_batches(training, batch_size, values.seed),
-        RunConfig(values.workdir, options.steps, values.seed, _VALIDATE_EVERY, settings=settings),
-    )
-    print(json.dumps(scores))
+    vgg16 = models.towers(values).vgg16
+    return pretrain(training, validation, how, values.workdir, dataset, vgg16=vgg16)

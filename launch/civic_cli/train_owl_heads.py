@@ -1,7 +1,5 @@
 """`civic train --model=owl_heads`."""
 
-import json
-
 from absl import flags
 
 from civic_cli import models
@@ -28,7 +26,7 @@ def define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_multi_string(
         "clean_photos",
         [],
-        "owl_heads: a folder or pattern of photos without issues, to set the threshold on.",
+        "Detectors: a folder or pattern of photos without issues, to set the threshold on.",
         flag_values=values,
     )
     flags.DEFINE_multi_enum(
@@ -45,15 +43,11 @@ def define_flags(values: flags.FlagValues) -> None:
         lower_bound=112,
         flag_values=values,
     )
-    models.define_flags(values)
 
 
-def run(values: flags.FlagValues) -> None:
-    from etils import epath
-
+def run(values: flags.FlagValues) -> dict[str, float]:
     from civic_issues.loading import dataset_name, load_labelled_photos
     from civic_jax.annotations.classes import map_class
-    from civic_jax.backbones.cache import FeatureCache
     from civic_jax.backbones.features import FeatureConfig
     from civic_jax.checkpoints import load_models
     from civic_jax.detector.model import Detector
@@ -79,8 +73,8 @@ def run(values: flags.FlagValues) -> None:
         seed=values.seed,
     )
     features = base.features if base else FeatureConfig()
-    cache = FeatureCache(epath.Path(values.data_dir, "features"), features, models.towers(values))
+    cache = models.feature_cache(values, features)
     training, validation = (
         load_labelled_photos(values.data_dir, dataset, split) for split in ("train", "validation")
     )
-    print(json.dumps(train_detector(training, validation, base, cache, options)))
+    return train_detector(training, validation, base, cache, options)

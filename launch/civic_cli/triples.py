@@ -2,16 +2,20 @@
 
 usage: civic triples COMPLAINTS... --output=triples.jsonl [--column=NAME]
        civic triples --captions=factual_sg.csv
+example: civic triples complaints.csv --output=triples.jsonl --classes=mattress
 
 COMPLAINTS are CSV, TSV, JSON, JSON Lines or xlsx tables, or .txt files with one complaint a line.
 """
 
 import collections
 import json
+from collections.abc import Sequence
 
 from absl import flags
 
 from streetgraph.errors import UserError
+
+_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
 FLAGS = flags.FlagValues()
 flags.DEFINE_string("output", None, "The JSON Lines file to write.", flag_values=FLAGS)
@@ -29,7 +33,7 @@ flags.DEFINE_string(
 )
 flags.DEFINE_string(
     "encoder",
-    "sentence-transformers/all-MiniLM-L6-v2",
+    _ENCODER,
     "The BERT sentence encoder that maps nouns to classes: a Hub name or a folder.",
     flag_values=FLAGS,
 )
@@ -39,12 +43,19 @@ def run(arguments: list[str]) -> None:
     if FLAGS.captions and not arguments:
         _score(FLAGS.captions)
     elif arguments and FLAGS.output and not FLAGS.captions:
-        _mine(arguments, FLAGS.output)
+        mine(arguments, FLAGS.output, FLAGS.column, FLAGS.classes, FLAGS.encoder)
     else:
         raise UserError("give complaint files and --output=triples.jsonl, or only --captions")
 
 
-def _mine(files: list[str], output: str) -> None:
+def mine(
+    files: list[str],
+    output: str,
+    column: str | None,
+    classes: Sequence[str] = (),
+    encoder: str = _ENCODER,
+) -> None:
+    """Writes the triples and prints the commonest."""
     from civic_jax.triples.complaints import read_complaints
     from civic_jax.triples.embedding import PhraseEncoder
     from civic_jax.triples.files import TripleRecord, write_triples
@@ -55,9 +66,9 @@ def _mine(files: list[str], output: str) -> None:
     check_output(output, files)
     if not output.lower().endswith(".jsonl"):
         raise UserError(f"{output} would hold JSON Lines: give it a name that ends in .jsonl")
-    complaints = [one for file in files for one in read_complaints(file, FLAGS.column)]
-    classes = [canonical_class(name) for name in FLAGS.classes]
-    mined = mine_triples([one.text for one in complaints], PhraseEncoder(FLAGS.encoder), classes)
+    complaints = [one for file in files for one in read_complaints(file, column)]
+    classes = [canonical_class(name) for name in classes]
+    mined = mine_triples([one.text for one in complaints], PhraseEncoder(encoder), classes)
     records = [
         TripleRecord(triples, complaint.text, complaint.photo)
         for complaint, triples in zip(complaints, mined, strict=True)

@@ -67,10 +67,10 @@ def test_fine_tuning_losses_by_hand():
 
 
 def test_stages_chain_and_a_finished_run_resumes_to_the_same_weights(
-    small_model, scenes, pairs, tmp_path
+    small_model, pairs, tmp_path
 ):
     stages = [AdversarialConfig(1, 3, 1, 8), FinetuningConfig(epochs=10, learning_rate=1e-2)]
-    first, again = (adapt(small_model, scenes, stages, tmp_path, 16) for _ in range(2))
+    first, again = (adapt(small_model, pairs, stages, tmp_path, 16) for _ in range(2))
     assert changed(small_model.params, first.params) == {"w_h", "w_t", "w_r", "pair_bias"}
     assert not changed(first.params, again.params)
     validate = finetuning_task(small_model, pairs, stages[1]).validate

@@ -1,0 +1,1 @@
+"""The baseline of section 6: VGG-16 gives a photo one category."""
