@@ -42,3 +42,25 @@ def town(tmp_path_factory):
     path = tmp_path_factory.mktemp("town") / "town.gpkg"
     gpd.GeoDataFrame({"highway": classes}, geometry=lines, crs=32631).to_file(path)
     return path
+
+
+@pytest.fixture(scope="session")
+def small_vgg(tmp_path_factory):
+    """A folder with VGG-16's layers in timm's layout, 16 channels wide, with random weights."""
+    import numpy as np
+    import safetensors.numpy
+
+    random, folder = np.random.default_rng(0), tmp_path_factory.mktemp("vgg")
+    layers = (0, 2, 5, 7, 10, 12, 14, 17, 19, 21, 24, 26, 28)
+    shapes = {f"features.{index}": (16, 16 if index else 3, 3, 3) for index in layers}
+    shapes |= {"pre_logits.fc1": (24, 16, 7, 7), "pre_logits.fc2": (24, 24, 1, 1)}
+    tensors = {}
+    for name, shape in shapes.items():
+        weight = random.normal(0, np.prod(shape[1:]) ** -0.5, shape)
+        # Nearly the identity after the first layer, so that colours reach the last.
+        if shape[1:] == (16, 3, 3):
+            weight = 0.2 * weight + np.pad(np.eye(16)[..., None, None], [(0, 0)] * 2 + [(1, 1)] * 2)
+        tensors[f"{name}.weight"] = weight.astype(np.float32)
+        tensors[f"{name}.bias"] = random.uniform(0, 0.05, shape[0]).astype(np.float32)
+    safetensors.numpy.save_file(tensors, folder / "model.safetensors")
+    return folder
