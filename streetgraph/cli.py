@@ -4,9 +4,12 @@ A subcommand is a module with a docstring (its help), its own `FLAGS = flags.Fla
 `run(arguments: list[str])`. It imports heavy libraries inside `run`, so that `--help` is quick.
 """
 
+import contextlib
 import importlib
 import logging
 import os
+import re
+import resource
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -45,15 +48,20 @@ def dispatch(
             print(_help(command))
             return 0
         command.FLAGS.unparse_flags()
-        arguments = command.FLAGS([program, *_find_recipes(command, rest)])[1:]
+        arguments = command.FLAGS([program, *_find_recipes(command, _expand_homes(rest))])[1:]
         log_to_stderr()
         _use_compilation_cache()
         keep_freed_memory()
+        _allow_many_open_files()
         command.run(arguments)
     except flags.Error as error:
         return _fail(program, f"{error} (see `{program} {name} --help`)")
-    except (UserError, OSError) as error:
+    except UserError as error:
         return _fail(program, str(error))
+    except OSError as error:
+        return _fail(program, f"{error.filename}: {error.strerror}" if error.filename else error)
+    except MemoryError:
+        return _fail(program, "out of memory: give it a smaller input or --batch_size")
     except ImportError as error:
         missing = (error.name or getattr(error.__cause__, "name", None) or "").partition(".")[0]
         if missing not in _EXTRAS:
@@ -65,8 +73,8 @@ def dispatch(
     return 0
 
 
-def _fail(program: str, message: str, status: int = 1) -> int:
-    print(f"{program}: {' '.join(message.splitlines())}", file=sys.stderr)
+def _fail(program: str, message: object, status: int = 1) -> int:
+    print(f"{program}: {' '.join(str(message).splitlines())}", file=sys.stderr)
     return status
 
 
@@ -79,19 +87,39 @@ def _help(command: ModuleType) -> str:
     return "\n".join(lines)
 
 
+def _expand_homes(arguments: Sequence[str]) -> list[str]:
+    """A shell leaves the tilde in `--output=~/roads.gpkg` as it is."""
+    return [
+        re.sub(r"(?<==)~(?=/|$)", lambda _: os.path.expanduser("~"), argument, count=1)
+        if argument.startswith("-")
+        else argument
+        for argument in arguments
+    ]
+
+
 def _find_recipes(command: ModuleType, arguments: Sequence[str]) -> list[str]:
     """Lets `--flagfile=NAME` mean a packaged recipe, so that recipes work outside a checkout."""
     folder = Path(command.__file__ or "").parent / "recipes"
-    packaged = {
-        f"--flagfile={recipe.stem}": f"--flagfile={recipe}" for recipe in folder.glob("*.flags")
-    }
-    return [packaged.get(argument, argument) for argument in arguments]
+    recipes = {recipe.stem: str(recipe) for recipe in folder.glob("*.flags")}
+    joined = {f"--flagfile={name}": f"--flagfile={file}" for name, file in recipes.items()}
+    return [
+        (recipes if before == "--flagfile" else joined).get(argument, argument)
+        for before, argument in zip(["", *arguments], arguments, strict=False)
+    ]
+
+
+def _allow_many_open_files() -> None:
+    """A mosaic keeps each of its rasters open, and the usual limit is 256 or 1,024 files."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 65_536)), hard))
 
 
 def log_to_stderr() -> None:
     logging.basicConfig(format="%(message)s", level=logging.WARNING, force=True)
-    # TFDS and Orbax report routine steps as absl warnings.
-    logging.getLogger("absl").setLevel(logging.ERROR)
+    # TFDS and Orbax log routine steps as warnings, and a traceback for each error that they raise.
+    for library in ("absl", "asyncio"):
+        logging.getLogger(library).setLevel(logging.CRITICAL)
     for library in ("streetgraph", "ggt_jax", "civic_jax", "road_tiles", "civic_issues"):
         logging.getLogger(library).setLevel(logging.INFO)
 

@@ -1,7 +1,9 @@
 """Files of pretrained models, from the Hugging Face Hub or a folder."""
 
+import errno
 from pathlib import Path
 
+from streetgraph.atomic import naming_a_full_disk
 from streetgraph.errors import UserError
 
 # The shipped weights were made with exactly these.
@@ -20,11 +22,15 @@ def model_file(model: str, name: str) -> Path:
         if not Path(model, name).is_file():
             raise UserError(f"{model} has no {name}: give a folder with the model's Hub files")
         return Path(model, name)
-    import huggingface_hub
+    import huggingface_hub.constants
 
     try:
-        return Path(huggingface_hub.hf_hub_download(model, name, revision=_REVISIONS.get(model)))
+        with naming_a_full_disk(huggingface_hub.constants.HF_HUB_CACHE):
+            revision = _REVISIONS.get(model)
+            return Path(huggingface_hub.hf_hub_download(model, name, revision=revision))
     except Exception as error:  # Each HTTP client that the Hub library has used raises its own.
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EACCES, errno.EROFS):
+            raise
         raise UserError(
             f"cannot get {name} of {model} ({type(error).__name__}): connect to huggingface.co "
             "once, or name a folder that holds the model's files (see --help)"

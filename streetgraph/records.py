@@ -9,16 +9,18 @@ import os
 import shlex
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
 import tensorflow_datasets as tfds
 from etils import epath
 from tensorflow_datasets.core.utils import shard_utils
+from tensorflow_datasets.proto import tf_example_pb2
 
-from streetgraph.atomic import write_atomically
+from streetgraph.atomic import is_remote, naming_a_full_disk, write_atomically
 from streetgraph.errors import UserError
+from streetgraph.weights import check_format_version
 
 Examples = Iterable[tuple[Any, dict[str, Any]]]
 FILE_FORMAT = "array_record"
@@ -43,7 +45,7 @@ class _UploadingWriter(tfds.core.writer.ExampleWriter):
     """ArrayRecord reads from a bucket but cannot write to one, so each shard is made locally."""
 
     def write(self, path: epath.PathLike, examples: Iterable[Any]) -> Any:
-        if "://" not in os.fspath(path):
+        if not is_remote(path):
             return super().write(path, examples)
         with tempfile.TemporaryDirectory() as folder:
             shard = Path(folder, "shard")
@@ -99,8 +101,11 @@ def prepare(builder: Builder, data_dir: epath.PathLike, beam: str | None = None)
     config = _WithSmallShards(beam_options=_beam_options(beam) if beam else None)
     if not sys.stderr.isatty():
         tfds.disable_progress_bar()
-    with contextlib.redirect_stdout(io.StringIO()):  # TFDS prints notices about downloading.
+    # TFDS prints notices about downloading.
+    with naming_a_full_disk(data_dir), contextlib.redirect_stdout(io.StringIO()):
         builder.download_and_prepare(download_config=config)
+    for killed_build in list(builder.data_path.parent.glob("incomplete.*")):
+        killed_build.rmtree()
     name = f"{builder.name}/{builder.builder_config.name}"
     write_atomically(epath.Path(data_dir, builder.name, _LAST_PREPARED), name.encode())
     return name
@@ -135,6 +140,33 @@ def open_dataset(
     root = epath.Path(data_dir, builder_name)
     versions = tfds.core.utils.version.list_all_versions(str(root / name.split("/")[-1]))
     if not versions:
-        known = sorted({info.parent.parent.name for info in root.glob("*/*/dataset_info.json")})
+        known = sorted({info.parent.parent.name for info in root.glob("*/[0-9]*/features.json")})
         raise UserError(f"{data_dir} has no dataset {name}: it has {', '.join(known) or 'none'}")
-    return tfds.builder_from_directory(root / name.split("/")[-1] / str(versions[-1]))
+    folder = root / name.split("/")[-1] / str(versions[-1])
+    check_format_version(folder, versions[-1].major, Builder.VERSION.major)
+    with _naming_damage(folder):
+        return tfds.builder_from_directory(folder)
+
+
+def read_records(
+    dataset: tfds.core.DatasetBuilder, split: str, rows: range | None = None
+) -> Iterator[Any]:
+    """Each record's fields, as protocol buffers. TFDS's own decoding is ten times slower."""
+    rows = range(dataset.info.splits[split].num_examples) if rows is None else rows
+    with _naming_damage(dataset.data_dir):
+        raw = tfds.decode.DeserializeMethod.RAW_BYTES
+        records = dataset.as_data_source(split, deserialize_method=raw).__getitems__(rows)
+    return (tf_example_pb2.Example.FromString(record).features.feature for record in records)
+
+
+@contextlib.contextmanager
+def _naming_damage(folder: epath.PathLike) -> Iterator[None]:
+    try:
+        yield
+    except (ImportError, MemoryError, PermissionError):
+        raise
+    except Exception as error:  # TFDS, protobuf and ArrayRecord each raise their own.
+        raise UserError(
+            f"{folder} is damaged or was only partly copied ({type(error).__name__}): copy it "
+            "again, or delete it and run `prepare`"
+        ) from error

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import zlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -16,6 +17,7 @@ from streetgraph.errors import UserError
 FORMAT_VERSION = 1
 BEST_WEIGHTS = "best.safetensors"
 _HEADER = "streetgraph"
+_MAX_HEADER_BYTES = 100_000_000  # As in safetensors.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,7 +57,8 @@ def save_weights(path: epath.PathLike, weights: Weights, *, half: bool = False) 
         array = np.asarray(value, order="C")
         narrow = half and array.dtype == np.float32 and array.ndim > 1
         arrays[name] = array.astype(np.float16) if narrow else array
-    header = {"format_version": FORMAT_VERSION, **dataclasses.asdict(weights.spec)}
+    spec = dataclasses.asdict(weights.spec)
+    header = {"format_version": FORMAT_VERSION, "checksum": _checksum(arrays), **spec}
     write_atomically(path, safetensors.numpy.save(arrays, {_HEADER: json.dumps(header)}))
 
 
@@ -66,24 +69,32 @@ def load_weights(path: epath.PathLike) -> Weights:
         file = file / BEST_WEIGHTS
     if not file.exists():
         raise UserError(f"{file} does not exist: give a weights file or a training --workdir")
-    content = file.read_bytes()
     try:
-        arrays = safetensors.numpy.load(content)
         # safetensors reads metadata from local paths only, and work directories may be remote.
-        length = int.from_bytes(content[:8], "little")
-        header = json.loads(json.loads(content[8 : 8 + length])["__metadata__"][_HEADER])
-    except (safetensors.SafetensorError, KeyError, ValueError) as error:
+        with file.open("rb") as stream:
+            length = min(int.from_bytes(stream.read(8), "little"), _MAX_HEADER_BYTES)
+            header = json.loads(json.loads(stream.read(length))["__metadata__"][_HEADER])
+        check_format_version(file, header["format_version"], FORMAT_VERSION)
+        spec = ModelSpec(header["name"], header["role"], header["config"])
+        arrays = safetensors.numpy.load(file.read_bytes())
+        if header.get("checksum") not in (None, _checksum(arrays)):
+            raise ValueError("the arrays have changed")
+    except UserError:
+        raise
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
         raise UserError(
             f"{file} is damaged or is not a Streetgraph weights file: give one that training wrote"
         ) from error
-    check_format_version(file, header["format_version"], FORMAT_VERSION)
     wide = {
         name: array.astype(np.float32) if array.dtype == np.float16 else array
         for name, array in arrays.items()
     }
     tree = traverse_util.unflatten_dict(wide, sep="/")
-    spec = ModelSpec(header["name"], header["role"], header["config"])
     return Weights(spec, tree.get("params", {}), tree.get("model_state", {}))
+
+
+def _checksum(arrays: Mapping[str, np.ndarray]) -> int:
+    return sum(zlib.crc32(array.tobytes()) for array in arrays.values())
 
 
 def load_by_role(

@@ -42,6 +42,8 @@ class Checkpoints:
         if step is None:
             return None
         record = self._read(step, "record", ocp.args.JsonRestore())
+        if not isinstance(record, dict) or "format_version" not in record:
+            raise self._unreadable(step)
         check_format_version(self._workdir, record["format_version"], FORMAT_VERSION)
         self._check_same_run(record["run"])
         target = jax.tree.map(
@@ -56,10 +58,13 @@ class Checkpoints:
         try:
             return self._manager.restore(step, args=ocp.args.Composite(**{item: how}))[item]
         except Exception as error:  # Orbax and TensorStore raise a bare Exception on bad bytes.
-            raise UserError(
-                f"{self._manager.directory / str(step)} is damaged or is not a Streetgraph "
-                "checkpoint: move it away to resume from the one before"
-            ) from error
+            raise self._unreadable(step) from error
+
+    def _unreadable(self, step: int) -> UserError:
+        return UserError(
+            f"{self._manager.directory / str(step)} is damaged or is not a Streetgraph "
+            "checkpoint: move it away to resume from the one before"
+        )
 
     def _check_same_run(self, stored_run: Mapping[str, Any]) -> None:
         stored = traverse_util.flatten_dict(stored_run)

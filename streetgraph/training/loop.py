@@ -10,18 +10,20 @@ from typing import Any
 
 import jax
 import numpy as np
-import tensorboardX
 import tqdm
 from etils import epath
 from tqdm.contrib.logging import logging_redirect_tqdm
 
 from streetgraph import mesh
+from streetgraph.atomic import naming_a_full_disk
 from streetgraph.errors import UserError
 from streetgraph.training.batches import Batches
+from streetgraph.training.board import Board
 from streetgraph.training.checkpoints import Checkpoints
 from streetgraph.training.step import TrainState, initial_state
 from streetgraph.training.stepping import steps_together, take_steps
 from streetgraph.training.task import Measurements, Task
+from streetgraph.training.workdir import claim
 from streetgraph.weights import BEST_WEIGHTS, Weights, save_weights
 
 _log = logging.getLogger(__name__)
@@ -49,18 +51,14 @@ def train(task: Task, batches: Batches, config: RunConfig) -> dict[str, float]:
     """Trains, or resumes, in `config.workdir`. Returns the best weights' scores and step."""
     workdir = epath.Path(config.workdir)
     run = {**dataclasses.asdict(task.spec), "seed": config.seed, **config.settings}
-    if (workdir / BEST_WEIGHTS).exists() and not (workdir / "checkpoints").exists():
-        raise UserError(f"{workdir} already holds weights: choose a new --workdir")
-    with contextlib.ExitStack() as stack:
+    with naming_a_full_disk(workdir), contextlib.ExitStack() as stack:
+        stack.enter_context(claim(workdir, lock=_is_first_host()))
         checkpoints = stack.enter_context(contextlib.closing(Checkpoints(workdir, run)))
         state = initial_state(task, config.seed, jax.devices())
         state, best = checkpoints.restore(state) or (state, None)
         steps = range(int(state.step), config.steps)
-        board = stack.enter_context(
-            tensorboardX.SummaryWriter(
-                str(workdir / "logs"), purge_step=steps.start + 1, write_to_disk=_is_first_host()
-            )
-        )
+        logs = workdir / "logs" if _is_first_host() else None
+        board = stack.enter_context(contextlib.closing(Board(logs, steps.start + 1)))
         stack.enter_context(logging_redirect_tqdm())
         bar = stack.enter_context(
             tqdm.tqdm(total=config.steps, initial=steps.start, unit="step", disable=None)
@@ -82,13 +80,14 @@ def train(task: Task, batches: Batches, config: RunConfig) -> dict[str, float]:
             means = _means([values for step, values in unread if step <= logged])
             unread = [(step, values) for step, values in unread if step > logged]
             _check_finite([means, state.params if saving else None], logged, workdir)
-            _write_scalars(board, "train", means, logged)
+            board.add("train", means, logged)
             bar.set_postfix(means, refresh=False)
             bar.update(max(0, logged - bar.n))
             if validating:
                 best = _validate(task, state, best, workdir, board)
             if saving:
                 checkpoints.save(state, best)
+                board.flush()
                 saved_at = time.monotonic()
         return best or _validate(task, state, None, workdir, board)
 
@@ -107,15 +106,8 @@ def _check_finite(values: Any, step: int, workdir: epath.Path) -> None:
     if not all(np.isfinite(value).all() for value in jax.tree.leaves(values)):
         raise UserError(
             f"the loss stopped being finite by step {step}; {workdir} keeps the last good "
-            "checkpoint: lower --learning_rate or check the data"
+            "checkpoint: check the data, or lower --learning_rate in a new --workdir"
         )
-
-
-def _write_scalars(
-    board: tensorboardX.SummaryWriter, group: str, values: Mapping[str, float], step: int
-) -> None:
-    for name, value in values.items():
-        board.add_scalar(f"{group}/{name}", value, step)
 
 
 def _validate(
@@ -123,14 +115,14 @@ def _validate(
     state: TrainState,
     best: dict[str, float] | None,
     workdir: epath.Path,
-    board: tensorboardX.SummaryWriter,
+    board: Board,
 ) -> dict[str, float]:
     """Scores the state, and writes its weights if they beat `best`. Returns the new best."""
     step = int(state.step)
     own = jax.tree.map(lambda array: array.addressable_data(0), (state.params, state.model_state))
     params, model_state = jax.device_put(own, mesh.replicated())
     scores = {name: float(x) for name, x in task.validate(params, model_state).items()}
-    _write_scalars(board, "validation", scores, step)
+    board.add("validation", scores, step)
     _log.info("step %d: %s", step, ", ".join(f"{name} {x:.4g}" for name, x in scores.items()))
     if best is not None and not math.isnan(best[task.select_by]):
         gain = (scores[task.select_by] - best[task.select_by]) * (1 if task.maximise else -1)

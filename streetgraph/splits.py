@@ -1,0 +1,3 @@
+"""The names of a dataset's splits."""
+
+SPLITS = ("train", "validation", "test")
