@@ -3,8 +3,10 @@
 import csv
 import io
 import json
+import logging
 import os
 import zipfile
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -14,6 +16,9 @@ import pandas as pd
 from civic_jax.vocabulary import plain_name
 from streetgraph.errors import UserError
 
+_log = logging.getLogger(__name__)
+
+MAX_FILE_BYTES = 4 << 30  # Visual Genome's largest file has under 3 GB.
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_ROWS = 20
@@ -38,8 +43,12 @@ def read_table(
             for line, record in read_json_records(file).items()
         }
         return pd.DataFrame(list(records.values()), index=list(records), dtype=str).fillna("")
-    readings = _sheets(file) if file.suffix.lower() == ".xlsx" else [_split(file, is_header)]
-    table = max((_Table(rows, is_header) for rows in readings), key=_Table.fit)
+    if file.suffix.lower() in (".xls", ".ods", ".numbers"):
+        raise UserError(f"{file} is in a format that cannot be read: save it as .xlsx or .csv")
+    is_workbook = file.suffix.lower() in (".xlsx", ".xlsm")
+    readings = _sheets(file) if is_workbook else {"": _split(file, is_header)}
+    tables = {name: _Table(rows, is_header) for name, rows in readings.items()}
+    table = max(tables.values(), key=_Table.fit)
     if not table.columns:
         raise UserError(f"{file} is empty: give a table with a header row")
     if table.recognised and table.too_long:
@@ -47,11 +56,25 @@ def read_table(
             f"{file} line {table.too_long[0]} has more cells than the header: "
             "put quotes round text that holds the separator"
         )
-    return table.frame()
+    recognised = {name: one.frame() for name, one in tables.items() if one.recognised}
+    return _joined(file, recognised, table.frame()) if len(recognised) > 1 else table.frame()
+
+
+def _joined(file: Path, sheets: dict[str, pd.DataFrame], best: pd.DataFrame) -> pd.DataFrame:
+    """The sheets with the columns of `best`, such as one for each month, end to end."""
+    alike = {name: one for name, one in sheets.items() if {*one.columns} == {*best.columns}}
+    _log.warning(
+        "%s: read %d of its %d tables: %s", file, len(alike), len(sheets), ", ".join(alike)
+    )
+    return pd.concat(
+        one.set_axis([f"{line} of sheet {name}" for line in one.index])
+        for name, one in alike.items()
+    )
 
 
 def read_text(file: Path) -> str:
     """The text of a UTF-8 file."""
+    _check_size(file, file.stat().st_size)
     try:
         return file.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
@@ -64,6 +87,8 @@ def read_json(file: Path) -> Any:
         return json.loads(read_text(file))
     except json.JSONDecodeError as error:
         raise UserError(f"{file} line {error.lineno} is not valid JSON: {error.msg}") from error
+    except RecursionError as error:
+        raise UserError(f"{file} is nested too deeply to be data: give another file") from error
 
 
 def read_json_records(file: Path) -> dict[int, dict[str, Any]]:
@@ -117,6 +142,11 @@ class _Table:
         return frame.loc[:, ~frame.columns.duplicated()]
 
 
+def _check_size(file: Path, size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise UserError(f"{file} holds over {MAX_FILE_BYTES >> 30} GB: split it into smaller files")
+
+
 def _cell(value: Any) -> str:
     return "" if value is None else str(value).strip()
 
@@ -145,14 +175,16 @@ def _split(file: Path, is_header: Callable[[list[str]], bool]) -> _Rows:
     return rows(text, best, True)
 
 
-def _sheets(file: Path) -> list[_Rows]:
+def _sheets(file: Path) -> dict[str, _Rows]:
     try:
+        with zipfile.ZipFile(file) as workbook:
+            _check_size(file, sum(part.file_size for part in workbook.infolist()))
         sheets = pd.read_excel(
             file, sheet_name=None, header=None, dtype=str, na_filter=False, engine="openpyxl"
         )
-    except (zipfile.BadZipFile, KeyError) as error:
+    except (zipfile.BadZipFile, zlib.error, KeyError, SyntaxError) as error:
         raise UserError(f"{file} is not an Excel workbook: save it as .xlsx or .csv") from error
-    return [
-        {line: [_cell(cell) for cell in row] for line, row in enumerate(sheet.values, start=1)}
-        for sheet in sheets.values()
-    ]
+    return {
+        name: {line: [_cell(cell) for cell in row] for line, row in enumerate(sheet.values, 1)}
+        for name, sheet in sheets.items()
+    }

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 from civic_jax.annotations import coco, table, voc, yolo
 from civic_jax.annotations.locating import PhotoIndex
-from civic_jax.annotations.records import SPLITS, Annotation, Skipped
+from civic_jax.annotations.records import Annotation, Skipped
 from civic_jax.photos.finding import files_under, is_photo
 from streetgraph.errors import UserError
+from streetgraph.splits import SPLITS
 
 _ANNOTATION_FOLDERS = ("annotations", "labels")
 _SPLIT_FOLDERS = (*SPLITS, "val", "valid")
@@ -53,7 +54,12 @@ def _annotated(path: Path) -> list[Source]:
 
 
 def _children(folder: Path) -> list[Path]:
-    return sorted(child for child in folder.glob("*") if not child.name.startswith((".", "~$")))
+    return sorted(child for child in folder.glob("*") if not _is_stray(child.name))
+
+
+def _is_stray(name: str) -> bool:
+    """Hidden files, and those that Excel, GDAL and zipping on a Mac leave behind."""
+    return name.startswith((".", "~$", "__MACOSX")) or name.lower().endswith(".aux.xml")
 
 
 def _reader(files: list[Path], folder: Path) -> Callable[[Skipped], Iterable[Annotation]] | None:

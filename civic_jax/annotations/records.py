@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-SPLITS = ("train", "validation", "test")
+# Boxes that are no larger are fractions of the photo, which may overhang it, and not pixels.
+LARGEST_FRACTION = 1.5
 
 Box = tuple[float, float, float, float]
 Skipped = collections.Counter[str]

@@ -10,9 +10,10 @@ import scipy.fft
 from PIL import Image
 from scipy.cluster.hierarchy import DisjointSet
 
-from civic_jax.annotations.records import SPLITS, LabelledPhoto
+from civic_jax.annotations.records import LabelledPhoto
 from civic_jax.photos.reading import open_photo
 from streetgraph.errors import UserError
+from streetgraph.splits import SPLITS
 
 # The section code in the file names of Brazil's highway surveys, such as RS_386_386RS124739.
 ROAD_SECTION = r"[A-Z]{2}_\d{3}_\d{3}[A-Z]{2}\d{6}"

@@ -5,20 +5,27 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from civic_jax.annotations.locating import PhotoIndex
-from civic_jax.annotations.records import Annotation, Box
+from civic_jax.annotations.numbers import decimal_marks, is_ambiguous, read_number
+from civic_jax.annotations.records import LARGEST_FRACTION, Annotation, Box
 from civic_jax.tables import read_table
 from streetgraph.errors import UserError
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 _PHOTO = ("imagepath", "filename", "file", "image", "imagename", "photo", "path", "imageid")
-_CLASS = ("name", "label", "category", "classname", "class")
+_CLASS = ("name", "label", "category", "classname", "labelname", "class")
 _CORNERS = (
     ("xmin", "ymin", "xmax", "ymax"),
     ("x1", "y1", "x2", "y2"),
     ("left", "top", "right", "bottom"),
 )
-_SIZED = (("x", "y", "w", "h"), ("x", "y", "width", "height"), ("left", "top", "width", "height"))
+_SIZED = (
+    ("x", "y", "w", "h"),
+    ("x", "y", "width", "height"),
+    ("left", "top", "width", "height"),
+    ("bboxx", "bboxy", "bboxwidth", "bboxheight"),
+)
 _BOX_WORDS = {word for names in _CORNERS + _SIZED for word in names} - {"width", "height"}
+_BOX_WORDS |= {"box", "boxes", "bbox", "boundingbox", "xcenter", "centerx", "cx"}
 
 
 def _squeezed(names: Sequence[str]) -> list[str]:
@@ -41,10 +48,16 @@ def read_box_table(file: Path, photos: PhotoIndex) -> Iterator[Annotation]:
         )
     photo, label = (next(x for x in choices if x in columns) for choices in (_PHOTO, _CLASS))
     objects: dict[Path, list[tuple[str, Box | None]]] = collections.defaultdict(list)
+    marks = decimal_marks(table[list(edges)].to_numpy().ravel())
     for line, row in table.to_dict("index").items():
         cells = [row[edge] for edge in edges]
+        for cell in (cell for cell in cells if is_ambiguous(cell, marks)):
+            raise UserError(
+                f"{file} line {line} has {cell}, which may have decimals or thousands: save the "
+                "numbers with no mark for thousands, and not with exactly three decimals"
+            )
         try:
-            box = _box(cells, sized=edges in _SIZED) if any(cells) else None
+            box = _box(cells, marks, sized=edges in _SIZED) if any(cells) else None
         except ValueError as error:
             raise UserError(
                 f"{file} line {line} has the box {' '.join(cells)!r}: give four numbers of pixels"
@@ -53,11 +66,11 @@ def read_box_table(file: Path, photos: PhotoIndex) -> Iterator[Annotation]:
         if row[label] or box:
             listed.append((row[label], box))
     boxes = [box for listed in objects.values() for _, box in listed if box]
-    frame = (1, 1) if boxes and max(map(max, boxes)) <= 1 else None  # Fractions, then.
+    frame = (1, 1) if boxes and max(map(max, boxes)) <= LARGEST_FRACTION else None
     classes = frozenset(name for listed in objects.values() for name, _ in listed)
     return (Annotation(path, listed, frame, classes) for path, listed in objects.items())
 
 
-def _box(cells: Sequence[str], sized: bool) -> Box:
-    left, top, right, bottom = (float(cell.replace(",", ".")) for cell in cells)
+def _box(cells: Sequence[str], marks: set[str], sized: bool) -> Box:
+    left, top, right, bottom = (read_number(cell, marks) for cell in cells)
     return (left, top, left + right, top + bottom) if sized else (left, top, right, bottom)

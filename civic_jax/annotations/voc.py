@@ -19,6 +19,8 @@ def read_voc(files: Sequence[Path], photos: PhotoIndex) -> Iterator[Annotation]:
 def _annotation(file: Path, photos: PhotoIndex) -> Annotation:
     try:
         root = ElementTree.parse(file).getroot()
+        if root.tag.lower() != "annotation":
+            raise ValueError(f"it begins with <{root.tag}>")
         objects: list[tuple[str, Box | None]] = [
             (one.findtext("name", ""), _box(one)) for one in root.findall("object")
         ]

@@ -1,12 +1,13 @@
 """YOLO text labels, as boxes or polygons, with class names in data.yaml or classes.txt."""
 
+import collections
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import yaml
 
 from civic_jax.annotations.locating import PhotoIndex
-from civic_jax.annotations.records import Annotation, Box, Skipped
+from civic_jax.annotations.records import LARGEST_FRACTION, Annotation, Box, Skipped
 from civic_jax.photos.finding import files_under
 from civic_jax.tables import read_text
 from streetgraph.errors import UserError
@@ -32,9 +33,12 @@ def read_yolo(file: Path, photos: PhotoIndex, skipped: Skipped) -> Iterator[Anno
     texts = (x for x in files_under(photos.folder) if x.suffix.lower() == ".txt" and x != file)
     labels = {key(path): path for path in texts}
     unused, label_folders = set(labels), set()
+    # Folders may have any names, as long as a photo and its label file alone share theirs.
+    namesakes = collections.Counter(one[-1] for one in [*labels, *map(key, photos.photos)])
+    by_name = {one[-1]: one for one in labels if namesakes[one[-1]] == 2}
     for photo in photos.photos:
         mirrored = tuple("labels" if part == "images" else part for part in key(photo))
-        found = mirrored if mirrored in labels else key(photo)
+        found = mirrored if mirrored in labels else by_name.get(mirrored[-1], key(photo))
         unused.discard(found)
         label_folders |= {mirrored[:-1], found[:-1]}
         if found not in labels:
@@ -51,6 +55,7 @@ def _class_names(file: Path) -> dict[int, str]:
         return dict(enumerate(filter(str.strip, read_text(file).splitlines())))
     try:
         names = yaml.safe_load(read_text(file))["names"]
+        names = [names] if isinstance(names, str) else names
         listed = names.items() if isinstance(names, dict) else enumerate(names)
         return {int(index): str(name) for index, name in listed}
     except (yaml.YAMLError, KeyError, TypeError, ValueError) as error:
@@ -63,7 +68,7 @@ def _objects(file: Path, names: dict[int, str]) -> Iterator[tuple[str, Box | Non
             continue
         try:
             index, *numbers = map(float, text.split())
-            if max(numbers) > 1.5:
+            if max(numbers) > LARGEST_FRACTION:
                 raise ValueError("pixels")
             yield names[int(index)], _box(numbers)
         except (KeyError, ValueError, OverflowError) as error:

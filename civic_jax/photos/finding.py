@@ -17,10 +17,18 @@ def is_photo(file: Path) -> bool:
 
 
 def files_under(folder: Path) -> list[Path]:
-    """Every file in a tree, sorted, without hidden files and folders."""
+    """Every file in a tree, sorted, without hidden ones. Links are followed, except in circles."""
     found: list[Path] = []
-    for parent, folders, names in os.walk(folder, onerror=_warn_unreadable):
-        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
+    for parent, folders, names in os.walk(folder, onerror=_warn_unreadable, followlinks=True):
+        above = {
+            Path(parent).resolve(),
+            *(one.resolve() for one in Path(parent).absolute().parents),
+        }
+        folders[:] = [
+            name
+            for name in folders
+            if not name.startswith((".", "__MACOSX")) and Path(parent, name).resolve() not in above
+        ]
         found += (Path(parent, name) for name in names if not name.startswith("."))
     # Opening a named pipe would wait for ever; a dead link is kept so that it is reported.
     return sorted(file for file in found if file.is_file() or not file.exists())

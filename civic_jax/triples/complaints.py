@@ -2,7 +2,7 @@
 
 import logging
 import os
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from civic_jax.tables import read_table, read_text
@@ -31,7 +31,7 @@ _PHOTO_COLUMNS = ("photo", "image", "photo path", "image path")
 class Complaint(NamedTuple):
     """One report, with its line in the file and its photo if it names one."""
 
-    line: int
+    line: int | str
     text: str
     photo: Path | None = None
 
@@ -63,12 +63,13 @@ def _from_table(file: Path, column: str | None) -> list[Complaint]:
         choices = ", ".join(name[:40] for name in table.columns if name) or "none"
         raise UserError(f"{file} has {missing}: choose one with --column (it has {choices})")
     photos = next((table[name] for name in _PHOTO_COLUMNS if name in table), [""] * len(table))
-    return [
-        Complaint(line, text, _photo_path(file, photo))
-        for line, text, photo in zip(table.index, table[text_column], photos, strict=True)
-    ]
+    paths = [_photo_path(file, photo) for photo in photos]
+    if missing_photos := sum(map(bool, photos)) - sum(map(bool, paths)):
+        _log.warning("%s: %d photos are not on disk; their text is kept", file, missing_photos)
+    return list(map(Complaint, table.index, table[text_column], paths))
 
 
 def _photo_path(table: Path, cell: str) -> Path | None:
     """Links are not followed: only a photo on disk is paired with its complaint."""
-    return (table.parent / cell).resolve() if cell and "://" not in cell else None
+    path = table.parent / PureWindowsPath(cell).as_posix()  # Which takes both kinds of slash.
+    return path.resolve() if os.path.isfile(path) else None

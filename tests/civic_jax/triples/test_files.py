@@ -9,6 +9,7 @@ from streetgraph.errors import UserError
 def test_complaints_keep_their_photos_and_skipped_rows_are_counted(tmp_path, caplog):
     file = tmp_path / "reports.csv"
     file.write_text("id,Description,Photo\n1,A hole,a.jpg\n2,,\n3,Trash,https://a.test/b.jpg\n")
+    (tmp_path / "a.jpg").touch()
     found = [(one.text, one.photo) for one in read_complaints(file)]
     assert found == [("A hole", tmp_path / "a.jpg"), ("Trash", None)]
     assert "skipped 1 rows" in caplog.text

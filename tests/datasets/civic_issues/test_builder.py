@@ -5,11 +5,12 @@ import pytest
 from PIL import Image
 
 from civic_issues import builder, loading
-from civic_jax.annotations.records import SPLITS, LabelledPhoto
+from civic_jax.annotations.records import LabelledPhoto
 from civic_jax.scene_graphs.graph import Edge, SceneGraph
 from civic_jax.triples.files import TripleRecord
 from civic_jax.vocabulary import Triple
 from streetgraph.errors import UserError
+from streetgraph.splits import SPLITS
 
 BOXES = np.array([[0.1, 0.2, 0.3, 0.4], [0, 0, 1, 1]], np.float32)
 BOTH = frozenset(["crack", "nid-de-poule é"])
