@@ -4,12 +4,13 @@ import dataclasses
 import functools
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tensorflow_datasets as tfds
 
-from ggt_jax.imagery.labelling import Scene, cut_scene, find_scenes
+from ggt_jax.imagery.labelling import LabelOptions, Scene, cut_scene, find_scenes
 from ggt_jax.imagery.scene_splits import split_scenes
 from ggt_jax.imagery.segmenter import METRES_PER_PIXEL
 from ggt_jax.roads.reading import source_files
@@ -17,6 +18,8 @@ from streetgraph import records
 from streetgraph.errors import UserError
 
 Example = tuple[str, dict[str, Any]]
+_USUAL_LABELS = LabelOptions()
+_PLACING = (".tfw", ".pgw", ".jgw", ".j2w", ".wld", ".prj")
 
 
 @dataclasses.dataclass(eq=False, kw_only=True)
@@ -25,6 +28,7 @@ class RoadImageryConfig(tfds.core.BuilderConfig):
 
     scenes: Mapping[str, Sequence[Scene]]
     resolution: float | None
+    labels: LabelOptions
 
 
 def make_config(
@@ -32,12 +36,14 @@ def make_config(
     resolution: float | None = None,
     validation: Sequence[str] = (),
     test: Sequence[str] = (),
+    labels: LabelOptions = _USUAL_LABELS,
 ) -> RoadImageryConfig:
     """A config whose name changes with the content of any file and with any option."""
     scenes = find_scenes(folders)
     splits = split_scenes([scene.name for scene in scenes], validation, test)
-    files = [file for scene in scenes for path in scene[1:] if path for file in source_files(path)]
-    digest = records.digest(files, {"splits": splits, "resolution": resolution})
+    files = [file for scene in scenes for path in scene[1:] if path for file in _parts(path)]
+    options = {"splits": splits, "resolution": resolution, "labels": repr(labels)}
+    digest = records.digest(files, options)
     return RoadImageryConfig(
         name=f"scenes_{digest}",
         scenes={
@@ -45,7 +51,14 @@ def make_config(
             for split in sorted(set(splits.values()))
         },
         resolution=resolution,
+        labels=labels,
     )
+
+
+def _parts(path: Path) -> list[Path]:
+    """With an image's world file and .prj, which place it."""
+    beside = (path.with_suffix(suffix) for suffix in _PLACING)
+    return list(dict.fromkeys([*source_files(path), *filter(Path.exists, beside)]))
 
 
 class RoadImagery(records.Builder):
@@ -76,16 +89,19 @@ class RoadImagery(records.Builder):
         )
 
     def _split_generators(self, dl_manager: Any) -> dict[str, Any]:
-        examples_of = functools.partial(_examples, resolution=self.builder_config.resolution)
+        config = self.builder_config
+        examples_of = functools.partial(
+            _examples, resolution=config.resolution, labels=config.labels
+        )
         return {
             split: self._generate_examples(examples_of, scenes)
-            for split, scenes in self.builder_config.scenes.items()
+            for split, scenes in config.scenes.items()
         }
 
 
-def _examples(scene: Scene, resolution: float | None) -> Iterator[Example]:
+def _examples(scene: Scene, resolution: float | None, labels: LabelOptions) -> Iterator[Example]:
     number = 0
-    for number, sheet in enumerate(cut_scene(scene, resolution), 1):
+    for number, sheet in enumerate(cut_scene(scene, resolution, labels), 1):
         yield f"{scene.name}/{number}", sheet._asdict()
     if not number:
         raise UserError(f"{scene.image} shows under 64 × 64 m of ground: take it out")

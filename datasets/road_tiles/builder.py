@@ -19,11 +19,12 @@ from ggt_jax.tiles.cutting import Chunk, cut_chunk, make_chunks
 from ggt_jax.tiles.ordering import canonical_order
 from ggt_jax.tiles.regions import load_regions
 from ggt_jax.tiles.rendering import render
-from ggt_jax.tiles.spec import IMAGE_SIZE, PRESETS, SPLITS, TileSpec
+from ggt_jax.tiles.spec import IMAGE_SIZE, PRESETS, TileSpec
 from road_tiles import official
 from streetgraph import records
 from streetgraph.batching import map_in_batches
 from streetgraph.errors import UserError
+from streetgraph.splits import SPLITS
 
 Example = tuple[str, dict[str, Any]]
 _TILES_PER_BATCH = 64

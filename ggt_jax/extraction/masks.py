@@ -1,18 +1,21 @@
 """Works out what a raster's values mean, and reads them as road probabilities."""
 
 import dataclasses
-import functools
+from collections.abc import Iterator
 
 import numpy as np
 import rasterio
-import scipy.special
 from rasterio.enums import ColorInterp
 from rasterio.windows import Window
+from scipy import ndimage, special
 
-from ggt_jax.extraction.rasters import name_of, read_bands, survey_windows
+from ggt_jax.extraction.placement import name_of
+from ggt_jax.extraction.rasters import read_bands, survey_windows
 from streetgraph.errors import UserError
 
 _MAX_CLASS = 32
+_FEW_LEVELS = 12
+_THIN_PIXELS = 40
 _LUMINANCE = np.array([0.3, 0.59, 0.11], np.float32)
 
 
@@ -49,34 +52,93 @@ class Mask:
             raise UserError(f"{self._name} has {raster.count} bands: --band must be one of them")
         colours = [band for band, kind in kinds.items() if kind != ColorInterp.alpha]
         self._bands = [options.band] if options.band else colours
-        self._has_palette = kinds[self._bands[0]] == ColorInterp.palette
-        self._ground, self._road = self._levels(self._survey())
+        self._palette = None
+        if kinds[self._bands[0]] == ColorInterp.palette and not options.road_values:
+            self._palette = self._palette_brightness()
+        sample = self._survey()
+        least, most = np.fmin.reduce(sample), np.fmax.reduce(sample)
+        if least == most and not (options.invert or options.road_values):
+            alpha = [band for band in kinds if band not in colours]
+            if most > 0 and alpha:  # One colour, painted on glass.
+                self._bands = alpha[:1]
+                sample = self._survey()
+            elif most == 0 and options.invert is None:
+                self._check_nothing_is_hidden()
+        self._ground, self._road = self._levels(sample)
 
     def read(self, window: Window) -> np.ndarray:
         values = self._values(window)
         # Unlike clipping, fmax also turns NaN into 0.
         return np.fmax((values - self._ground) / (self._road - self._ground), 0).clip(max=1)
 
-    @functools.cached_property
     def _palette_brightness(self) -> np.ndarray:
-        colours = np.array(list(self.raster.colormap(self._bands[0]).values()), np.float32)
-        return (colours[:, :3] @ _LUMINANCE).round()
+        """Of each index. It tells of roads only in two colours, or in a long ramp of greys."""
+        colours = np.array(list(self.raster.colormap(self._bands[0]).values()), np.float32)[:, :3]
+        indices = np.unique(np.concatenate([np.unique(strip) for strip in self._strips()]))
+        indices = indices[indices < len(colours)].astype(int)
+        used = np.unique(colours[indices], axis=0)
+        if len(used) > 2 and (len(used) <= _FEW_LEVELS or np.ptp(used, axis=1).any()):
+            listed = ", ".join(
+                "{} is #{:02x}{:02x}{:02x}".format(x, *map(int, colours[x]))
+                for x in indices[:_FEW_LEVELS]
+            )
+            raise UserError(
+                f"{self._name} has a palette of classes ({listed}): name the roads' in "
+                "--road_values, or save probabilities in grey"
+            )
+        return (colours @ _LUMINANCE).round()
+
+    def _check_nothing_is_hidden(self) -> None:
+        """A mask of zeros may be empty, or have its roads drawn by what counts as no data."""
+        missing = edges = 0
+        for strip in map(np.isnan, self._strips()):
+            missing += strip.sum()
+            edges += np.diff(strip, axis=0).sum() + np.diff(strip, axis=1).sum()
+        known = self.raster.width * self.raster.height - missing
+        if 2 * min(known, missing) >= _THIN_PIXELS * edges:
+            return
+        nodata = self.raster.nodata
+        if known < missing:
+            fix = "give --invert if the zeros are roads"
+        elif nodata is not None and nodata > 0:
+            fix = f"give --road_values={nodata:g} if its nodata value marks roads"
+        else:
+            return
+        raise UserError(
+            f"{self._name} has only zeros and no data: {fix}, or --noinvert if it shows none"
+        )
+
+    def _has_flat_middle_levels(self, least: float, most: float) -> bool:
+        """Whether values between these fill areas, as classes do, and not just roads' edges."""
+        flat = top = 0
+        for strip in self._strips():
+            is_flat = ndimage.maximum_filter(strip, 3) == ndimage.minimum_filter(strip, 3)
+            flat += (is_flat & (strip > least) & (strip < most)).sum()
+            top += (strip == most).sum()
+        return flat > 0.25 * top
+
+    def _strips(self) -> Iterator[np.ndarray]:
+        return (self._values(window) for window, _ in survey_windows(self.raster))
 
     def _values(self, window: Window) -> np.ndarray:
         """One float for each pixel; NaN where there is no data."""
         bands, valid = read_bands(self.raster, self._bands, window)
-        values = bands[0].astype(np.float32)
+        with np.errstate(over="ignore"):  # The usual nodata of float64 is its lowest value.
+            values = bands[0].astype(np.float32)
         if len(bands) > 1 and np.ptp(bands[:, ::2, ::2], axis=0).max() > 0.2 * max(bands.max(), 1):
             raise UserError(
                 f"{self._name} is in colour or has unlike bands: give --imagery if it is an aerial "
                 "photo, or pick the roads' band with --band"
             )
         if self._options.road_values:
-            values = np.isin(values, self._options.road_values).astype(np.float32)
+            is_road = np.isin(values, self._options.road_values)
+            values = is_road.astype(np.float32)
+            if self.raster.nodata in self._options.road_values:
+                valid = valid | is_road
         elif self._options.logits:
-            values = scipy.special.expit(values)
-        elif self._has_palette:
-            values = self._palette_brightness[bands[0]]
+            values = special.expit(values)
+        elif self._palette is not None:
+            values = self._palette.take(bands[0], mode="clip")
         values[~(valid & np.isfinite(values))] = np.nan
         return values
 
@@ -128,8 +190,11 @@ class Mask:
             )
         if most <= 1.25 or len(distinct) == 1:
             return most if most > 1.25 else 1.0
-        is_whole = (distinct % 1 == 0).all()
-        if is_whole and distinct[-2] <= _MAX_CLASS and self.raster.driver != "JPEG":
+        is_whole = (distinct % 1 == 0).all() and self.raster.driver != "JPEG"
+        if is_whole and (
+            distinct[-2] <= _MAX_CLASS
+            or (len(distinct) <= _FEW_LEVELS and self._has_flat_middle_levels(least, most))
+        ):
             listed = ", ".join(f"{value:g}" for value in distinct[:8])
             raise UserError(
                 f"{self._name} looks like class indices ({listed}): name the roads' in "
@@ -137,7 +202,8 @@ class Mask:
             )
         if most in (100, 1000, 10_000):
             return most
-        if 128 <= most <= 300 or self.raster.dtypes[0] == "uint8":
+        may_be_percent = is_whole and 90 <= most < 100
+        if 128 <= most <= 300 or (self.raster.dtypes[0] == "uint8" and not may_be_percent):
             return 255.0
         if 2**15 <= most < 2**16:
             return 65_535.0

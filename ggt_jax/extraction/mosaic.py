@@ -13,12 +13,9 @@ from affine import Affine
 from rasterio.enums import Resampling
 from rasterio.windows import Window
 
-from ggt_jax.extraction.rasters import has_place, name_of
-from ggt_jax.roads.geometry import LON_LAT, overlapped_cells, unique_rows
-from streetgraph.errors import UserError
+from ggt_jax.extraction.placement import check_scale, crs_on_earth, has_place, metres_per_unit
+from ggt_jax.roads.geometry import overlapped_cells, unique_rows
 
-METRES_PER_PIXEL = (0.01, 10.0)
-MAX_SQUARE_KILOMETRES = 100_000
 _READ_PIXELS = 2**24
 _PLANE = "EPSG:3857"  # GDAL wants a CRS even when both sides share a plane.
 
@@ -35,10 +32,7 @@ class Layer(Protocol):
 
 
 def crs_of(layer: Layer) -> pyproj.CRS | None:
-    """The layer's CRS, if that puts it on Earth."""
-    crs = layer.raster.crs
-    on_earth = crs and has_place(layer.raster) and (crs.is_geographic or crs.is_projected)
-    return pyproj.CRS.from_user_input(crs) if on_earth else None
+    return crs_on_earth(layer.raster)
 
 
 def footprint(layer: Layer, crs: pyproj.CRS | None) -> shapely.Polygon:
@@ -86,9 +80,11 @@ class Mosaic:
     def __init__(
         self, layers: Sequence[Layer], metres_per_pixel: float, resolution: float | None
     ) -> None:
+        for layer in layers:
+            check_scale(layer.raster, resolution)
         self._layers = layers
         self.crs = crs_of(layers[0])
-        self.metres_per_unit = _metres_per_unit(layers[0], resolution)
+        self.metres_per_unit = metres_per_unit(layers[0].raster, resolution)
         outlines = np.array([footprint(layer, self.crs) for layer in layers])
         west, south, east, north = shapely.total_bounds(outlines)
         x_step, y_step = metres_per_pixel / self.metres_per_unit
@@ -99,9 +95,6 @@ class Mosaic:
         self.width = max(1, math.ceil((east - west) / x_step - 1e-6))
         self.height = max(1, math.ceil((north - south) / y_step - 1e-6))
         self.footprints = apply_affine(~self.transform, outlines)
-        square_metres = shapely.area(self.footprints) * metres_per_pixel**2
-        for layer, area in zip(layers, square_metres, strict=True):
-            _check_scale(layer, area)
 
     def blocks(self, size: int) -> list[Window]:
         """The `size`-wide squares that touch a layer, row by row."""
@@ -155,29 +148,3 @@ class Mosaic:
             resampling=Resampling.average if is_finer else Resampling.bilinear,
         )
         return image
-
-
-def _metres_per_unit(layer: Layer, resolution: float | None) -> np.ndarray:
-    crs, raster = crs_of(layer), layer.raster
-    pixel = math.sqrt(abs(raster.transform.determinant))
-    if crs is None:
-        return np.full(2, resolution / pixel if resolution else 1.0)
-    centre = raster.transform @ (raster.width / 2, raster.height / 2)
-    points = shapely.points(np.add(centre, [(0, 0), (pixel, 0), (0, pixel)]))
-    lon, lat = shapely.get_coordinates(reproject(points, crs, pyproj.CRS(LON_LAT))).T
-    metres = pyproj.Geod(ellps="WGS84").inv(lon[[0, 0]], lat[[0, 0]], lon[1:], lat[1:])[2]
-    if not (metres > 0).all():
-        raise UserError(f"{name_of(raster)} has coordinates that do not fit its CRS: correct it")
-    return metres / pixel
-
-
-def _check_scale(layer: Layer, square_metres: float) -> None:
-    name, (finest, coarsest) = name_of(layer.raster), METRES_PER_PIXEL
-    metres = math.sqrt(square_metres / (layer.raster.width * layer.raster.height))
-    if not 0.95 * finest <= metres <= 1.05 * coarsest:
-        fix = "check its CRS, or resample it" if crs_of(layer) else "give its true --resolution"
-        raise UserError(
-            f"{name} has pixels of {metres:.3g} m, outside {finest:g} to {coarsest:g} m: {fix}"
-        )
-    if square_metres > MAX_SQUARE_KILOMETRES * 1e6:
-        raise UserError(f"{name} covers over {MAX_SQUARE_KILOMETRES:,} km²: cut it into parts")

@@ -5,7 +5,8 @@ import rasterio
 from rasterio.enums import ColorInterp
 from rasterio.windows import Window
 
-from ggt_jax.extraction.rasters import name_of, read_bands, survey_windows
+from ggt_jax.extraction.placement import name_of
+from ggt_jax.extraction.rasters import read_bands, survey_windows
 from streetgraph.errors import UserError
 
 _COLOURS = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)

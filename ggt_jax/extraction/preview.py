@@ -12,7 +12,7 @@ from rasterio.windows import Window
 from ggt_jax.extraction.mosaic import Layer, Mosaic, apply_affine
 from ggt_jax.extraction.network import RoadNetwork
 from ggt_jax.roads.geometry import line_ends
-from streetgraph.atomic import atomic_output
+from streetgraph.atomic import atomic_output, check_output
 
 _SIDE_PIXELS = (800, 3000)
 _MASK_BRIGHTNESS, _PHOTO_BRIGHTNESS = 130, 200
@@ -26,6 +26,7 @@ def draw_preview(
     resolution: float | None,
 ) -> None:
     """Writes the picture north up, at 1 m a pixel where that gives a handy size."""
+    check_output(path, [file for mask in masks for file in mask.raster.files])
     in_metres = Mosaic(masks, 1.0, resolution)
     side = max(in_metres.width, in_metres.height)
     mosaic = Mosaic(masks, side / np.clip(side, *_SIDE_PIXELS), resolution)

@@ -1,4 +1,4 @@
-"""Opens files and arrays as rasters, and says where their pixels lie."""
+"""Opens files and arrays as rasters, and reads them by windows."""
 
 import math
 import os
@@ -12,6 +12,7 @@ from rasterio.enums import MaskFlags
 from rasterio.errors import NotGeoreferencedWarning, RasterioIOError
 from rasterio.windows import Window, subdivide
 
+from ggt_jax.extraction.placement import check_scale, crs_on_earth, has_place, name_of
 from streetgraph.errors import UserError
 
 MAX_PIXELS = 10**10
@@ -27,15 +28,6 @@ def open_raster(source: Source) -> rasterio.DatasetReader:
         if isinstance(source, str | os.PathLike):
             return _open_file(Path(source))
         return _open_array(np.asanyarray(source))
-
-
-def name_of(raster: rasterio.DatasetReader) -> str:
-    return "the array" if raster.driver == "MEM" else raster.name
-
-
-def has_place(raster: rasterio.DatasetReader) -> bool:
-    """Whether the raster has map coordinates, with or without a known CRS."""
-    return not raster.transform.is_identity
 
 
 def read_bands(
@@ -66,23 +58,38 @@ def _open_file(path: Path) -> rasterio.DatasetReader:
     try:
         raster = rasterio.open(path)
     except RasterioIOError as error:
+        if path.is_dir():
+            raise UserError(f"{path} is a folder: name its files, as {path / '*.tif'}") from error
+        path.open("rb").close()  # It says why, where the file itself cannot be opened.
         raise UserError(
             f"{path} cannot be read as an image: give a GeoTIFF, PNG or JPEG"
         ) from error
-    problem = None
-    if not raster.count:
-        problem = "holds no image of its own: export the mask as a GeoTIFF"
-    elif raster.width * raster.height > MAX_PIXELS:
-        problem = f"has over {MAX_PIXELS:,} pixels: cut it into smaller files"
-    elif not has_place(raster) and (raster.gcps[0] or raster.rpcs):
-        problem = "is placed by control points: warp it onto a grid first, with gdalwarp"
-    if problem:
+    try:
+        _check_layout(raster)
+    except UserError:
         raster.close()
-        raise UserError(f"{path} {problem}")
+        raise
     return raster
 
 
+def _check_layout(raster: rasterio.DatasetReader) -> None:
+    """From the header alone, so that a huge raster is refused at once."""
+    name = name_of(raster)
+    if not raster.count:
+        raise UserError(f"{name} holds no image of its own: export the mask as a GeoTIFF")
+    if raster.width * raster.height > MAX_PIXELS:
+        raise UserError(f"{name} has over {MAX_PIXELS:,} pixels: cut it into smaller files")
+    if raster.transform.is_degenerate:
+        raise UserError(f"{name} has pixels of no size: correct its world file or geotransform")
+    if not has_place(raster) and (raster.gcps[0] or raster.rpcs):
+        raise UserError(f"{name} is placed by control points: warp it onto a grid, with gdalwarp")
+    if crs_on_earth(raster):
+        check_scale(raster)
+
+
 def _open_array(array: np.ndarray) -> rasterio.DatasetReader:
+    if array.ndim == 4 and len(array) == 1:  # A segmenter's batch of one.
+        array = array[0]
     if array.ndim not in (2, 3) or not array.size or array.dtype.kind not in "biuf":
         raise UserError(
             f"the array has shape {array.shape} and type {array.dtype}: give a 2-D array of numbers"
@@ -96,7 +103,9 @@ def _open_array(array: np.ndarray) -> rasterio.DatasetReader:
     raster = rasterio.open(
         "", "w+", "MEM", width, height, bands, None, rasterio.Affine.identity(), dtype
     )
-    raster.write(np.ma.filled(array, 0).astype(dtype))
+    raster.write(np.ma.getdata(array).astype(dtype))
+    if np.ma.is_masked(array):
+        raster.write_mask(~np.ma.getmaskarray(array).all(axis=0))
     if bands == 4:
         names = ("red", "green", "blue", "alpha")
         raster.colorinterp = [rasterio.enums.ColorInterp[name] for name in names]

@@ -1,6 +1,9 @@
 """Writes a network in the format that a file's extension names."""
 
+import contextlib
+import io
 import os
+import sqlite3
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -13,6 +16,7 @@ from streetgraph.atomic import atomic_output
 from streetgraph.errors import UserError
 
 _SHAPEFILE_INDEXES = (".qix", ".sbn", ".sbx")
+_OWN_LAYERS = {"edges", "nodes", "layer_styles"}
 
 
 def write_network(network: RoadNetwork, path: str | os.PathLike[str]) -> None:
@@ -32,16 +36,36 @@ def write_network(network: RoadNetwork, path: str | os.PathLike[str]) -> None:
 
 
 def writer_for(path: str | os.PathLike[str]) -> Callable[[RoadNetwork, Path], None]:
+    """Refuses a name that is no format's, or whose file holds more than an earlier network."""
     suffix = Path(path).suffix.lower()
     if suffix not in _WRITERS:
         raise UserError(f"{path} names no known format: end it in {', '.join(_WRITERS)}")
+    if suffix == ".gpkg" and Path(path).is_file():
+        _check_holds_only_roads(Path(path))
     return _WRITERS[suffix]
+
+
+def _check_holds_only_roads(file: Path) -> None:
+    """A GeoPackage is often a whole project, with raster layers too."""
+    # A journal that outlived its database would be played into the new one.
+    if any(Path(f"{file}{journal}").exists() for journal in ("-wal", "-journal")):
+        raise UserError(f"{file} is open in another program: close it, or choose another name")
+    address = f"{file.absolute().as_uri()}?immutable=1"
+    with (
+        contextlib.suppress(sqlite3.DatabaseError),
+        contextlib.closing(sqlite3.connect(address, uri=True)) as database,
+    ):
+        layers = {name for (name,) in database.execute("SELECT table_name FROM gpkg_contents")}
+        if others := ", ".join(sorted(layers - _OWN_LAYERS)):
+            raise UserError(f"{file} would lose its layers {others}: choose another output name")
 
 
 def _write_geojson(network: RoadNetwork, path: Path) -> None:
     roads = network.to_geodataframe()
     roads = roads.to_crs(LON_LAT) if network.crs else roads
-    roads.to_file(path, driver="GeoJSON", layer="roads", COORDINATE_PRECISION=8)
+    content = io.BytesIO()  # GDAL does not notice when a file's last block fails to be written.
+    roads.to_file(content, driver="GeoJSON", layer="roads", COORDINATE_PRECISION=8)
+    path.write_bytes(content.getbuffer())
 
 
 def _write_geopackage(network: RoadNetwork, path: Path) -> None:
@@ -50,7 +74,14 @@ def _write_geopackage(network: RoadNetwork, path: Path) -> None:
 
 
 def _write_shapefile(network: RoadNetwork, path: Path) -> None:
+    """GDAL cannot write one to memory, so only reading it back shows that it is whole."""
+    import pyogrio
+
     network.to_geodataframe().to_file(path, geometry_type="LineString")
+    is_hollow = any(not file.stat().st_size for file in path.parent.iterdir())
+    written = pyogrio.read_dataframe(path.with_suffix(".shp"))
+    if is_hollow or written.geometry.count() != len(network.lines) or len(written.columns) < 2:
+        raise pyogrio.errors.DataSourceError("it came out cut short")
 
 
 def _write_geoparquet(network: RoadNetwork, path: Path) -> None:

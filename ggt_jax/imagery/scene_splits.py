@@ -1,4 +1,4 @@
-"""Gives each scene to one split, so that no ground is in two."""
+"""Gives each scene, whole, to one split."""
 
 import fnmatch
 import hashlib

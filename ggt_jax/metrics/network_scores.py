@@ -13,10 +13,12 @@ from ggt_jax.metrics.apls import apls
 from ggt_jax.metrics.routing import junction_to_junction
 from ggt_jax.metrics.topo import topo
 from ggt_jax.roads.classes import DRIVABLE
-from ggt_jax.roads.reading import in_lon_lat, read_roads
+from ggt_jax.roads.projecting import in_lon_lat, in_metres
+from ggt_jax.roads.reading import read_roads, road_lines
 from streetgraph.errors import UserError
 
 MAX_KILOMETRES = 20_000
+_FEW_DEGREES = 0.5  # GeoJSON in pixels claims to be in degrees too, but its roads are longer.
 Roads: TypeAlias = str | os.PathLike[str] | RoadNetwork | gpd.GeoDataFrame | gpd.GeoSeries
 
 
@@ -26,6 +28,7 @@ def score(
     *,
     planar: bool = False,
     road_classes: Collection[str] = DRIVABLE,
+    layer: str | None = None,
 ) -> dict[str, float]:
     """SpaceNet's APLS and Sat2Graph's TOPO.
 
@@ -34,15 +37,22 @@ def score(
       proposal: the same.
       planar: read the coordinates as metres, whatever the CRS.
       road_classes: which roads of a file with a `highway` or `fclass` column count.
+      layer: the one to read, of a file with several layers of lines.
     """
-    named = [_open(truth, "the truth", road_classes), _open(proposal, "the proposal", road_classes)]
-    if not planar:
+    sides = {"the truth": truth, "the proposal": proposal}
+    named = [_open(roads, role, road_classes, layer) for role, roads in sides.items()]
+    if planar:
+        for name, lines in named:
+            lengths = shapely.length(np.asarray(lines))
+            if lines.crs and lines.crs.is_geographic and 0 < lengths.max(initial=0) < _FEW_DEGREES:
+                raise UserError(f"{name} seems to be in degrees: leave out --planar")
+    else:
         try:
             named = [(name, in_lon_lat(name, lines)) for name, lines in named]
         except UserError as error:
             raise UserError(f"{error}, or give --planar if its coordinates are metres") from error
         crs = next((lines.estimate_utm_crs() for _, lines in named if len(lines)), None)
-        named = [(name, lines.to_crs(crs) if crs else lines) for name, lines in named]
+        named = [(name, in_metres(name, lines, crs) if crs else lines) for name, lines in named]
     true, proposed = (_routable(name, np.asarray(lines)) for name, lines in named)
     paths, reach = apls(true, proposed), topo(true, proposed)
     return {
@@ -53,11 +63,14 @@ def score(
     }
 
 
-def _open(roads: Roads, role: str, road_classes: Collection[str]) -> tuple[str, gpd.GeoSeries]:
+def _open(
+    roads: Roads, role: str, road_classes: Collection[str], layer: str | None
+) -> tuple[str, gpd.GeoSeries]:
     if isinstance(roads, str | os.PathLike):
-        return os.fspath(roads), read_roads(roads, road_classes)
+        return os.fspath(roads), read_roads(roads, road_classes, layer)
     table = roads.to_geodataframe() if isinstance(roads, RoadNetwork) else roads
-    return role, table.geometry.explode()
+    table = gpd.GeoDataFrame(geometry=table) if isinstance(table, gpd.GeoSeries) else table
+    return role, road_lines(role, table, road_classes)
 
 
 def _routable(name: str, lines: np.ndarray) -> np.ndarray:

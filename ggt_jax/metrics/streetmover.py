@@ -17,6 +17,8 @@ METHODS = ("sinkhorn", "paper", "exact")
 Graphs = TileGraphs | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 Clouds = Float[Array, "batch points 2"]
 
+MAX_NODES = 2000
+_TUNED_EXTENTS = (0.5, 2.5)
 _PAPER_EPSILON = 1e-5
 _PAPER_ROUNDS = 10
 _PAPER_TOLERANCE = 0.1
@@ -52,6 +54,8 @@ def _as_graphs(graphs: Graphs) -> TileGraphs:
         return graphs
     if isinstance(graphs, Mapping):
         return _as_graphs([graphs]).take(0)
+    if any(len(graph["nodes"]) > MAX_NODES for graph in graphs):
+        raise UserError(f"StreetMover takes up to {MAX_NODES:,} nodes: use `score` for whole maps")
     return stack_graphs((graph["nodes"], graph["edges"]) for graph in graphs)
 
 
@@ -65,8 +69,11 @@ def _on_device(method: str, truth: Clouds, proposal: Clouds) -> Float[Array, " b
 
     def transport_cost(clouds: tuple[Array, Array]) -> Array:
         costs = squared_distances(*clouds)
+        # ε is tuned for tiles, so graphs in metres or degrees are solved at a tile's size.
+        extent = jnp.ptp(jnp.concatenate(clouds), axis=0).max().clip(1e-9)
+        zoom = extent.clip(*_TUNED_EXTENTS) / extent if method == "sinkhorn" else 1
         # At the optimum the plan's own gradient vanishes, and the solver's is unusable at this ε.
-        return (solve(jax.lax.stop_gradient(costs)) * costs).sum()
+        return (solve(jax.lax.stop_gradient(costs * zoom**2)) * costs).sum()
 
     # A CPU is quickest when the cost matrices in flight stay in its cache.
     together = 16 if jax.default_backend() == "cpu" else 4096

@@ -16,8 +16,9 @@ from ggt_jax.roads.geometry import (
 )
 from ggt_jax.tiles.cleaning import JointGraph, merge_close_nodes, merge_straight_roads
 from ggt_jax.tiles.regions import Region
-from ggt_jax.tiles.spec import SPLITS, TileSpec
+from ggt_jax.tiles.spec import TileSpec
 from ggt_jax.tiles.splits import Bands, place_bands
+from streetgraph.splits import SPLITS
 
 _CHUNK_TILES = 128
 _POSITION_STEPS = 2**24

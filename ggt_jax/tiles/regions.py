@@ -10,7 +10,8 @@ import pyproj
 import shapely
 
 from ggt_jax.roads.geometry import LON_LAT, line_segments, touching_groups
-from ggt_jax.roads.reading import in_lon_lat, read_roads
+from ggt_jax.roads.projecting import in_lon_lat, in_metres
+from ggt_jax.roads.reading import read_roads
 from ggt_jax.tiles.spec import METRES_PER_DEGREE, TileSpec
 from streetgraph.errors import UserError
 
@@ -39,18 +40,20 @@ def load_regions(
     boxes = np.array([shapely.box(*lines.total_bounds) for lines in roads])
     reach = 4 * spec.metres / METRES_PER_DEGREE
     return [
-        _region(np.concatenate([roads[one] for one in group]), spec)
+        _region(
+            " with ".join(str(sources[one]) for one in group), [roads[one] for one in group], spec
+        )
         for group in touching_groups(boxes, reach)
     ]
 
 
-def _region(lon_lat: np.ndarray, spec: TileSpec) -> Region:
-    lines = gpd.GeoSeries(lon_lat, crs=LON_LAT)
+def _region(name: str, roads: Sequence[gpd.GeoSeries], spec: TileSpec) -> Region:
+    lines = gpd.GeoSeries(np.concatenate(roads), crs=LON_LAT)
     if spec.unit == "metre":
-        lines = lines.to_crs(lines.estimate_utm_crs())
+        lines = in_metres(name, lines)
     if not shapely.length(np.asarray(lines)).sum() <= MAX_TILE_SIDES_OF_ROAD * spec.size:
         limit = MAX_TILE_SIDES_OF_ROAD * spec.metres / 1000
-        raise UserError(f"a region has over {limit:,.0f} km of road: cut it into smaller files")
+        raise UserError(f"{name} has over {limit:,.0f} km of road: cut it into smaller files")
     # Rounding makes a road that two files hold, in different CRSs, the same road.
     noded = shapely.union_all(shapely.multilinestrings(lines), grid_size=spec.size * 1e-4)
     if spec.simplify_tolerance:

@@ -4,7 +4,6 @@ import dataclasses
 
 IMAGE_SIZE = 64
 METRES_PER_DEGREE = 111_320.0
-SPLITS = ("train", "validation", "test")
 
 
 @dataclasses.dataclass(frozen=True)

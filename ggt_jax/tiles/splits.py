@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from ggt_jax.tiles.spec import SPLITS
+from streetgraph.splits import SPLITS
 
 _TEST_CENTRE = (0.3, 0.4)
 _VALIDATION_CENTRE = (0.6, 0.7)

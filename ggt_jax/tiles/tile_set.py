@@ -2,21 +2,17 @@
 
 import dataclasses
 import functools
-import io
-import json
-import zipfile
-import zlib
 from collections.abc import Callable, Mapping
 
 import numpy as np
 from etils import epath
 
 from ggt_jax.graphs import TileGraphs
-from ggt_jax.tiles.spec import SPLITS, TileSpec
+from ggt_jax.tiles.spec import TileSpec
 from ggt_jax.tiles.windows import central_tiles
-from streetgraph.atomic import write_atomically
+from streetgraph.archives import open_archive, save_archive
 from streetgraph.errors import UserError
-from streetgraph.weights import check_format_version
+from streetgraph.splits import SPLITS
 
 FORMAT_VERSION = 1
 
@@ -52,42 +48,28 @@ class TileSet:
 
 def save_npz(path: epath.PathLike, tiles: TileSet) -> None:
     """Writes every split's graphs and centres. Images are left out: the device draws them."""
-    header = {
-        "format_version": FORMAT_VERSION,
-        "name": tiles.name,
-        "spec": dataclasses.asdict(tiles.spec),
-    }
+    header = {"name": tiles.name, "spec": dataclasses.asdict(tiles.spec)}
     arrays = {
         f"{split}/{field}": array
         for split in tiles.readers
         for field, array in tiles.windows(split)._asdict().items()
     }
     arrays |= {f"{split}/centres": read() for split, read in tiles.centres.items()}
-    content = io.BytesIO()
-    np.savez_compressed(content, header=json.dumps(header), **arrays)
-    write_atomically(path, content.getvalue())
+    save_archive(path, FORMAT_VERSION, header, arrays)
 
 
 def load_npz(path: epath.PathLike) -> TileSet:
     """Reads what `save_npz` wrote."""
-    try:
-        with np.load(io.BytesIO(epath.Path(path).read_bytes())) as arrays:
-            header = json.loads(str(arrays["header"]))
-            version = header["format_version"]
-            splits = {
-                split: TileGraphs(*(arrays[f"{split}/{field}"] for field in TileGraphs._fields))
-                for split in SPLITS
-                if f"{split}/nodes" in arrays
-            }
-            centres = {
-                split: arrays[f"{split}/centres"].copy
-                for split in splits
-                if f"{split}/centres" in arrays
-            }
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
-        raise UserError(
-            f"{path} is damaged or is not a tile export: write one with `ggt prepare --export`"
-        ) from error
-    check_format_version(path, version, FORMAT_VERSION)
-    readers = {split: functools.partial(splits.__getitem__, split) for split in splits}
-    return TileSet(header["name"], TileSpec(**header["spec"]), readers, centres)
+    with open_archive(path, FORMAT_VERSION, "tiles", "ggt prepare --export") as (header, arrays):
+        splits = {
+            split: TileGraphs(*(arrays[f"{split}/{field}"] for field in TileGraphs._fields))
+            for split in SPLITS
+            if f"{split}/nodes" in arrays
+        }
+        centres = {
+            split: arrays[f"{split}/centres"].copy
+            for split in splits
+            if f"{split}/centres" in arrays
+        }
+        readers = {split: functools.partial(splits.__getitem__, split) for split in splits}
+        return TileSet(header["name"], TileSpec(**header["spec"]), readers, centres)

@@ -1,6 +1,7 @@
 """Draws a sample mask, extracts it with the shipped weights, and writes a GeoJSON and a picture.
 
-usage: ggt demo [--output_dir=demo]
+usage: ggt demo [--output_dir=DIR]
+example: ggt demo --output_dir=demo
 """
 
 from pathlib import Path

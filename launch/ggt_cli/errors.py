@@ -11,7 +11,6 @@ from typing import Any
 from absl import flags
 
 from ggt_cli import options
-from streetgraph.atomic import check_output
 
 FLAGS = flags.FlagValues()
 _ON: dict[str, Any] = {"flag_values": FLAGS}
@@ -23,7 +22,7 @@ flags.DEFINE_integer("views", 6, "Turns and lights for each scene.", lower_bound
 
 def run(arguments: list[str]) -> None:
     options.refuse_arguments(arguments)
-    check_output(FLAGS.output, [FLAGS.data_dir, *FLAGS.checkpoint])
+    options.check_archive_name("output", FLAGS.output, [FLAGS.data_dir, *FLAGS.checkpoint])
 
     from ggt_jax.imagery.out_of_fold import out_of_fold
     from ggt_jax.imagery.sheets import save_sheets

@@ -11,7 +11,7 @@ from typing import Any
 from absl import flags
 
 from ggt_cli import options
-from ggt_jax.tiles.spec import SPLITS
+from streetgraph.splits import SPLITS
 
 FLAGS = flags.FlagValues()
 options.define_dataset(FLAGS)

@@ -6,6 +6,7 @@ example: ggt extract mask.tif --output=roads.gpkg --preview=roads.png
 Georeferenced inputs give one network in its place on Earth; others give pixel coordinates.
 """
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -26,11 +27,7 @@ flags.DEFINE_string("preview", None, "Also draw the network over the input, as a
 flags.DEFINE_bool("imagery", False, "The input is a colour aerial photo.", **_ON)
 flags.DEFINE_integer("views", VIEWS, "Turns of a photo to read, 1 to 8: fewer is faster.", **_ON)
 flags.DEFINE_float("resolution", None, "Metres per pixel if not georeferenced; else 1.", **_ON)
-flags.DEFINE_bool("invert", None, "Roads are dark. --noinvert says that they are bright.", **_ON)
-flags.DEFINE_integer("band", None, "The band that holds the roads, from 1.", **_ON)
-flags.DEFINE_list("road_values", [], "The class indices that are roads.", **_ON)
-flags.DEFINE_bool("logits", False, "The values are log-odds.", **_ON)
-flags.DEFINE_float("full_scale", None, "The value of a certain road.", lower_bound=1e-6, **_ON)
+options.define_mask_values(FLAGS)
 flags.DEFINE_float(
     "min_confidence", MIN_CONFIDENCE, "Higher gives fewer false links and more gaps.", **_ON
 )
@@ -38,9 +35,6 @@ flags.DEFINE_float("max_gap", MAX_GAP, "Metres of bare ground that may be bridge
 flags.DEFINE_enum("method", "model", METHODS, "The model, or a baseline.", **_ON)
 options.define_checkpoint(FLAGS)
 options.define_json(FLAGS)
-flags.register_validator(
-    "road_values", lambda values: all(map(str.isdecimal, values)), "must be whole numbers", **_ON
-)
 
 
 def run(arguments: list[str]) -> None:
@@ -53,7 +47,7 @@ def run(arguments: list[str]) -> None:
     import ggt_jax
     from ggt_jax.extraction.writing import writer_for
 
-    writer_for(FLAGS.output)  # An unknown format is refused before the work is done.
+    writer_for(FLAGS.output)  # A name that will not do is refused before the work is done.
     network = ggt_jax.extract(
         arguments,
         imagery=FLAGS.imagery,
@@ -64,11 +58,9 @@ def run(arguments: list[str]) -> None:
         min_confidence=FLAGS.min_confidence,
         max_gap=FLAGS.max_gap,
         preview=FLAGS.preview,
-        invert=FLAGS.invert,
-        band=FLAGS.band,
-        road_values=tuple(map(int, FLAGS.road_values)),
-        logits=FLAGS.logits,
-        full_scale=FLAGS.full_scale,
+        **options.mask_values(FLAGS),
     )
+    if not len(network.lines):
+        logging.getLogger("ggt_jax").warning("no road was found: --preview shows what was read")
     ggt_jax.write_network(network, FLAGS.output)
     options.print_results(network.summary(), FLAGS.json)

@@ -6,14 +6,12 @@ example: ggt figures --data_dir=data --checkpoint=runs/ggt --checkpoint=runs/rnn
 The comparison and the noise curve show every checkpoint and the skeleton; the rest show the first.
 """
 
-import importlib.util
 from typing import Any
 
 from absl import flags
 
 from ggt_cli import options
-from ggt_jax.tiles.spec import SPLITS
-from streetgraph.errors import UserError
+from streetgraph.splits import SPLITS
 
 FLAGS = flags.FlagValues()
 _ON: dict[str, Any] = {"flag_values": FLAGS}
@@ -31,8 +29,6 @@ flags.DEFINE_integer(
 
 def run(arguments: list[str]) -> None:
     options.refuse_arguments(arguments)
-    if importlib.util.find_spec("matplotlib") is None:
-        raise UserError("figures need Matplotlib: pip install 'streetgraph[figures]'")
 
     from ggt_jax.reproduction.figures.gallery import draw_figures
 

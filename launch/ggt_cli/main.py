@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from streetgraph.cli import dispatch
 
 COMMANDS = {
-    "extract": "turn a road mask into a road network",
-    "prepare": "cut road files into a dataset of tiles",
+    "extract": "turn a road mask or an aerial photo into a road network",
+    "prepare": "cut road files, or labelled imagery, into a dataset",
     "train": "train a model on a dataset",
     "errors": "collect a segmenter's mistakes, to train the graph model on",
     "evaluate": "score a model on a dataset's tiles",
@@ -15,7 +15,7 @@ COMMANDS = {
     "reproduce": "train the GGT paper's models and write its Table 1",
     "search": "compare greedy decoding with beam search and sampling",
     "figures": "draw the GGT paper's figures",
-    "benchmark": "time training, decoding and StreetMover",
+    "benchmark": "time each road feature",
     "demo": "extract a sample mask with the shipped weights",
 }
 

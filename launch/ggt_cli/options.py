@@ -1,12 +1,13 @@
 """Flags and output that several subcommands share."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from absl import flags
 
 from ggt_jax.roads.classes import ALL_CLASSES, DRIVABLE
+from streetgraph.atomic import check_output, is_remote
 from streetgraph.errors import UserError
 
 if TYPE_CHECKING:
@@ -47,7 +48,28 @@ def open_imagery(values: flags.FlagValues) -> "SheetSet":
     return road_imagery.open_imagery(values.data_dir, values.dataset)
 
 
-def define_road_classes(values: flags.FlagValues) -> None:
+def define_mask_values(values: flags.FlagValues) -> None:
+    on: dict[str, Any] = {"flag_values": values}
+    flags.DEFINE_bool("invert", None, "Roads are dark. --noinvert says that they are bright.", **on)
+    flags.DEFINE_integer("band", None, "The band that holds the roads, from 1.", **on)
+    flags.DEFINE_list("road_values", [], "The class indices that are roads.", **on)
+    flags.DEFINE_bool("logits", False, "The values are log-odds.", **on)
+    flags.DEFINE_float("full_scale", None, "The value of a certain road.", lower_bound=1e-6, **on)
+    flags.register_validator(
+        "road_values", lambda texts: all(map(str.isdecimal, texts)), "must be whole numbers", **on
+    )
+
+
+def mask_values(values: flags.FlagValues) -> dict[str, Any]:
+    """The fields of `MaskOptions`."""
+    plain = {name: getattr(values, name) for name in ("invert", "band", "logits", "full_scale")}
+    return {**plain, "road_values": tuple(map(int, values.road_values))}
+
+
+def define_road_choice(values: flags.FlagValues) -> None:
+    flags.DEFINE_string(
+        "layer", None, "The layer to read, where there are several.", flag_values=values
+    )
     flags.DEFINE_list(
         "road_classes",
         list(DRIVABLE),
@@ -83,6 +105,13 @@ def settings(values: flags.FlagValues) -> dict[str, Any]:
 
 def define_json(values: flags.FlagValues) -> None:
     flags.DEFINE_bool("json", False, "Print one JSON object.", flag_values=values)
+
+
+def check_archive_name(flag: str, path: str, inputs: Sequence[str]) -> None:
+    if not path.lower().endswith(".npz"):
+        raise UserError(f"--{flag}={path} must end in .npz")
+    if not is_remote(path):
+        check_output(path, inputs)
 
 
 def refuse_arguments(arguments: list[str]) -> None:

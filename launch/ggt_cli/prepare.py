@@ -17,15 +17,16 @@ from absl import flags
 
 from ggt_cli import options
 from ggt_jax.tiles.spec import PRESETS
-from streetgraph.atomic import check_output
 from streetgraph.errors import UserError
+
+_FOR_TILES = ("tiles", "translations")
+_FOR_IMAGERY = ("resolution", "validation_scenes", "test_scenes")
 
 FLAGS = flags.FlagValues()
 _ON: dict[str, Any] = {"flag_values": FLAGS}
 flags.DEFINE_string("data_dir", None, "Where datasets are kept.", required=True, **_ON)
 flags.DEFINE_enum("tiles", "paper", list(PRESETS), "How tiles are cut.", **_ON)
-options.define_road_classes(FLAGS)
-flags.DEFINE_string("layer", None, "The layer to read, where there are several.", **_ON)
+options.define_road_choice(FLAGS)
 flags.DEFINE_integer(
     "translations",
     None,
@@ -42,15 +43,17 @@ flags.DEFINE_float(
 )
 flags.DEFINE_list("validation_scenes", [], "Names, or patterns with *; else a tenth.", **_ON)
 flags.DEFINE_list("test_scenes", [], "Likewise; a name that both match is for validation.", **_ON)
+options.define_mask_values(FLAGS)
 
 
 def run(arguments: list[str]) -> None:
     if not arguments:
         raise UserError("name what to cut: ggt prepare ROADS... --data_dir=DIR")
     if FLAGS.export:
-        if not FLAGS.export.lower().endswith(".npz"):
-            raise UserError(f"--export={FLAGS.export} must end in .npz")
-        check_output(FLAGS.export, arguments)
+        options.check_archive_name("export", FLAGS.export, arguments)
+    unused = _FOR_TILES if FLAGS.imagery else (*_FOR_IMAGERY, *options.mask_values(FLAGS))
+    for name in (name for name in unused if FLAGS[name].present):
+        raise UserError(f"--{name} is used only {'without' if FLAGS.imagery else 'with'} --imagery")
     print(_prepare_imagery(arguments) if FLAGS.imagery else _prepare_tiles(arguments))
 
 
@@ -69,10 +72,14 @@ def _prepare_tiles(sources: list[str]) -> str:
 
 def _prepare_imagery(folders: list[str]) -> str:
     import road_imagery
+    from ggt_jax.extraction.masks import MaskOptions
+    from ggt_jax.imagery.labelling import LabelOptions
     from ggt_jax.imagery.sheets import save_sheets
 
+    masks = MaskOptions(**options.mask_values(FLAGS))
+    labels = LabelOptions(masks, tuple(FLAGS.road_classes), FLAGS.layer)
     config = road_imagery.make_config(
-        folders, FLAGS.resolution, FLAGS.validation_scenes, FLAGS.test_scenes
+        folders, FLAGS.resolution, FLAGS.validation_scenes, FLAGS.test_scenes, labels
     )
     name = _build(road_imagery.RoadImagery(data_dir=FLAGS.data_dir, config=config), "sheets")
     if FLAGS.export:

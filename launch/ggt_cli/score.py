@@ -11,7 +11,7 @@ from streetgraph.errors import UserError
 
 FLAGS = flags.FlagValues()
 flags.DEFINE_bool("planar", False, "Read the coordinates as metres.", flag_values=FLAGS)
-options.define_road_classes(FLAGS)
+options.define_road_choice(FLAGS)
 options.define_json(FLAGS)
 
 
@@ -22,5 +22,7 @@ def run(arguments: list[str]) -> None:
     import ggt_jax
 
     truth, proposal = arguments
-    scores = ggt_jax.score(truth, proposal, planar=FLAGS.planar, road_classes=FLAGS.road_classes)
+    scores = ggt_jax.score(
+        truth, proposal, planar=FLAGS.planar, road_classes=FLAGS.road_classes, layer=FLAGS.layer
+    )
     options.print_results(scores, FLAGS.json)

@@ -12,7 +12,7 @@ from typing import Any
 from absl import flags
 
 from ggt_cli import options
-from ggt_jax.tiles.spec import SPLITS
+from streetgraph.splits import SPLITS
 
 FLAGS = flags.FlagValues()
 _ON: dict[str, Any] = {"flag_values": FLAGS}

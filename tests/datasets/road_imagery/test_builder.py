@@ -95,3 +95,20 @@ def test_a_fold_learns_and_its_errors_are_on_scenes_it_never_saw(folder, capsys)
         assert brightest == pytest.approx(sheet.segments[..., 1].mean(), abs=3)
     assert main([*collect, f"--checkpoint={SHIPPED}"]) == 1
     assert "saw every scene" in capsys.readouterr().err
+
+
+def test_class_masks_take_the_flags_of_extract(folder, capsys):
+    for file in (folder / "masks").iterdir():
+        classes = np.where(np.asarray(PIL.Image.open(file)), 3, np.arange(400) // 200)
+        PIL.Image.fromarray(classes.astype(np.uint8)).save(file)
+    assert main(["prepare", str(folder), "--imagery", f"--data_dir={folder}/data"]) == 1
+    assert "--road_values" in capsys.readouterr().err
+    sheet, _ = prepare(folder, "--road_values=3").splits["train"]
+    assert np.abs(sheet.segments[..., 1] - 60).max() < 3
+
+
+def test_one_images_roads_do_not_serve_the_others(folder, town, capsys):
+    (folder / "masks").rename(folder / "roads")
+    (folder / "roads" / "a.gpkg").write_bytes(town.read_bytes())
+    assert main(["prepare", str(folder), "--imagery", f"--data_dir={folder}/data"]) == 1
+    assert "b.TIF has no file" in capsys.readouterr().err

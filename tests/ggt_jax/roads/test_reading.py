@@ -4,7 +4,8 @@ import geopandas as gpd
 import pytest
 import shapely
 
-from ggt_jax.roads.reading import in_lon_lat, read_roads
+from ggt_jax.roads.projecting import in_lon_lat
+from ggt_jax.roads.reading import read_roads
 from streetgraph.errors import UserError
 
 LINE = shapely.LineString([(1.44, 43.6), (1.441, 43.601)])

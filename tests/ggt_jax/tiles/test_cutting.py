@@ -15,7 +15,8 @@ from ggt_jax.roads.geometry import line_segments
 from ggt_jax.tiles.cleaning import JointGraph, merge_close_nodes, merge_straight_roads
 from ggt_jax.tiles.cutting import cut_chunk, make_chunks
 from ggt_jax.tiles.regions import Region, load_regions
-from ggt_jax.tiles.spec import PRESETS, SPLITS
+from ggt_jax.tiles.spec import PRESETS
+from streetgraph.splits import SPLITS
 
 PAPER = PRESETS["paper"]
 

@@ -12,8 +12,9 @@ from ggt_jax.benchmark import random_graphs
 from ggt_jax.models.paper.autoencoder import Autoencoder
 from ggt_jax.reproduction.figures.drawing import images_of
 from ggt_jax.reproduction.scores import load_trained, with_noise
-from ggt_jax.tiles.spec import PRESETS, SPLITS
+from ggt_jax.tiles.spec import PRESETS
 from ggt_jax.tiles.tile_set import TileSet, save_npz
+from streetgraph.splits import SPLITS
 from streetgraph.weights import load_weights
 
 GRAPHS = random_graphs(16)
