@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint
+.PHONY: demo test lint package
 
 demo: $(VENV)/.runtime
 	$(BIN)/ggt demo
@@ -16,6 +16,9 @@ lint: $(VENV)/.development
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+package:
+	PYTHON=$(PYTHON) .ci/package
 
 $(VENV)/.runtime: setup.py constraints.txt
 	$(PYTHON) -m venv $(VENV)

@@ -58,7 +58,7 @@ setup(
         "shapely>=2.1",
         "tensorboardX>=2.6",
         "tensorflow-datasets>=4.9.9",
-        "tokenizers>=0.21",
+        "tokenizers>=0.21,<1",  # 1.0 has another interface.
         "tqdm>=4.66",
     ],
     extras_require={
