@@ -120,6 +120,7 @@ def log_to_stderr() -> None:
     # TFDS and Orbax log routine steps as warnings, and a traceback for each error that they raise.
     for library in ("absl", "asyncio"):
         logging.getLogger(library).setLevel(logging.CRITICAL)
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")  # It would log every retry twice.
     for library in ("streetgraph", "ggt_jax", "civic_jax", "road_tiles", "civic_issues"):
         logging.getLogger(library).setLevel(logging.INFO)
 

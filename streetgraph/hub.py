@@ -1,10 +1,13 @@
 """Files of pretrained models, from the Hugging Face Hub or a folder."""
 
 import errno
+import logging
 from pathlib import Path
 
 from streetgraph.atomic import naming_a_full_disk
 from streetgraph.errors import UserError
+
+_log = logging.getLogger(__name__)
 
 # The shipped weights were made with exactly these.
 _REVISIONS = {
@@ -24,9 +27,13 @@ def model_file(model: str, name: str) -> Path:
         return Path(model, name)
     import huggingface_hub.constants
 
+    revision = _REVISIONS.get(model)
     try:
+        kept = huggingface_hub.try_to_load_from_cache(model, name, revision=revision)
+        if isinstance(kept, str):
+            return Path(kept)
+        _log.info("downloading %s of %s", name, model)
         with naming_a_full_disk(huggingface_hub.constants.HF_HUB_CACHE):
-            revision = _REVISIONS.get(model)
             return Path(huggingface_hub.hf_hub_download(model, name, revision=revision))
     except Exception as error:  # Each HTTP client that the Hub library has used raises its own.
         if getattr(error, "errno", None) in (errno.ENOSPC, errno.EACCES, errno.EROFS):
