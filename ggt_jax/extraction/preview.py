@@ -32,7 +32,7 @@ def draw_preview(
     mosaic = Mosaic(masks, side / np.clip(side, *_SIDE_PIXELS), resolution)
     ground = mosaic.read(Window(0, 0, mosaic.width, mosaic.height))
     is_photo = ground.ndim == 3
-    ground = np.dstack(ground[:3]) * _PHOTO_BRIGHTNESS if is_photo else ground * _MASK_BRIGHTNESS
+    ground = np.dstack([*ground[:3]]) * _PHOTO_BRIGHTNESS if is_photo else ground * _MASK_BRIGHTNESS
     picture = PIL.Image.fromarray(ground.astype(np.uint8)).convert("RGB")
     pen = PIL.ImageDraw.Draw(picture)
     lines = apply_affine(~mosaic.transform, network.lines)

@@ -14,16 +14,16 @@ HOST = """
 import functools, os, signal, sys
 from jax._src.lib import xla_client
 from ggt_cli.main import main
-from road_tiles import loading
+from streetgraph import records
 from streetgraph.training import loop
 
 gloo = xla_client._xla.make_gloo_tcp_collectives
 xla_client._xla.make_gloo_tcp_collectives = functools.partial(gloo, hostname="127.0.0.1")
-read_fields, take_steps = loading._read_fields, loop.take_steps
+read_records, take_steps = records.read_records, loop.take_steps
 
 def told(dataset, split, rows):
     print(split, rows, flush=True)
-    return read_fields(dataset, split, rows)
+    return read_records(dataset, split, rows)
 
 def fragile(*arguments):
     for taken in take_steps(*arguments):
@@ -31,7 +31,7 @@ def fragile(*arguments):
             os.kill(os.getpid(), signal.SIGKILL)
         yield taken
 
-loading._read_fields, loop.take_steps = told, fragile
+records.read_records, loop.take_steps = told, fragile
 sys.exit(main(sys.argv[2:]))
 """
 
