@@ -6,7 +6,7 @@ from jaxtyping import Array, Float
 
 from civic_jax.boxes import corners, sides
 
-_SIZES = (0.08, 0.16, 0.32, 0.64)
+_SIZES = (0.05, 0.1, 0.2, 0.4, 0.75)
 _ASPECTS = (0.5, 1.0, 2.0)
 ANCHORS_PER_CELL = len(_SIZES) * len(_ASPECTS)
 # Brings offsets to about unit size.

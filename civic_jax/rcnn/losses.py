@@ -12,7 +12,8 @@ from civic_jax.boxes import iou
 from civic_jax.rcnn.anchors import anchors, encode
 from civic_jax.rcnn.network import FasterRcnn, Guesses
 
-_OBJECT_ANCHOR, _BACKGROUND_ANCHOR, _OBJECT_REGION = 0.7, 0.3, 0.5
+_OBJECT_ANCHOR, _BACKGROUND_ANCHOR, _OBJECT_REGION = 0.5, 0.3, 0.5
+_HARDEST_ANCHORS = 256
 _OFFSET_WEIGHT = 0.25
 
 
@@ -55,7 +56,7 @@ def _offset_loss(offsets: Array, boxes: Array, references: Array, where: Array) 
 
 
 def _anchor_losses(guesses: Guesses, truth: Truth, references: Array) -> dict[str, Array]:
-    """Objects and background weigh the same, as they do in a balanced sample of anchors."""
+    """Objects weigh as much as the hardest background: easy anchors teach no ranking."""
     overlaps = _overlaps(references, truth)
     nearest, overlap = overlaps.argmax(1), overlaps.max(1)
     is_best_for_a_box = ((overlaps >= 0.99 * overlaps.max(0)) & (overlaps > 0)).any(1)
@@ -63,10 +64,12 @@ def _anchor_losses(guesses: Guesses, truth: Truth, references: Array) -> dict[st
     is_background = (overlap < _BACKGROUND_ANCHOR) & ~is_object
     own = jnp.take_along_axis(guesses.logits, truth.labels[nearest, None], 1)[:, 0]
     any_known = jax.nn.logsumexp(jnp.where(truth.known, guesses.logits, -1e4), -1)
+    alarms = jax.nn.softplus(any_known) * is_background
+    hardest, _ = jax.lax.top_k(alarms, min(_HARDEST_ANCHORS, len(alarms)))
     missed = _mean(jax.nn.softplus(-own), is_object)
     boxes = jnp.asarray(truth.boxes)[nearest]
     return {
-        "objectness": missed + _mean(jax.nn.softplus(any_known), is_background),
+        "objectness": missed + hardest.mean(),
         "anchor_offsets": _offset_loss(guesses.offsets, boxes, references, is_object),
     }
 

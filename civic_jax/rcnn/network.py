@@ -14,7 +14,7 @@ from civic_jax.rcnn.anchors import ANCHORS_PER_CELL, anchors, decode
 from civic_jax.rcnn.nms import nms
 from streetgraph.layers import flax_dense, neighbourhoods
 
-_CANDIDATES_PER_PROPOSAL = 6
+_CANDIDATES_PER_PROPOSAL = 12
 _PROPOSAL_OVERLAP = 0.7
 _DETECTION_OVERLAP = 0.3
 _BOXES_PER_CLASS = 8
@@ -58,7 +58,8 @@ class FasterRcnn(nn.Module):
         self.regions = Regions(regions, self.dtype)
         self.window = flax_dense(min(regions.width // 2, 512), self.dtype)
         rare = nn.initializers.constant(-3.0)
-        self.objectness = output(ANCHORS_PER_CELL * classes, bias_init=rare)
+        self.objectness = output(ANCHORS_PER_CELL, bias_init=rare)
+        self.cell_classes = output(classes)
         self.anchor_offsets = output(ANCHORS_PER_CELL * 4)
         self.classifier = output(1 + classes)
         self.region_offsets = output(classes * 4)
@@ -78,9 +79,10 @@ class FasterRcnn(nn.Module):
         )
 
     def score_anchors(self, reduced: Array) -> Guesses:
-        """The region proposal network."""
+        """The region proposal network. A logit is the anchor's plus its cell's for the class."""
         hidden, batch = nn.relu(self.window(neighbourhoods(reduced))), len(reduced)
-        logits = self.objectness(hidden).reshape(batch, -1, len(self.config.classes))
+        logits = self.objectness(hidden)[..., None] + self.cell_classes(hidden)[..., None, :]
+        logits = logits.reshape(batch, -1, len(self.config.classes))
         return Guesses(logits, self.anchor_offsets(hidden).reshape(batch, -1, 4))
 
     def propose(

@@ -37,7 +37,7 @@ def match_proportions(
     logits = np.asarray(classify({"params": model.params}, pairs.codes, method=MotifNet.classify))
     counts, classes = model.counts(), np.asarray(pairs.codes.classes)
     related = 1 - scipy.special.softmax(logits[pairs.seen], -1)[:, 0]
-    factor = related.sum() / counts[tuple(np.unique(classes[pairs.seen], axis=0).T)].sum()
+    factor = max(related.sum(), 1) / counts[tuple(np.unique(classes[pairs.seen], axis=0).T)].sum()
     bias = np.array(model.params["pair_bias"])
     for pair in map(tuple, np.unique(classes[~pairs.seen], axis=0)):
         own = logits[(classes == pair).all(-1)]
@@ -47,6 +47,7 @@ def match_proportions(
         )
         shift = np.zeros_like(wanted)
         for _ in range(config.iterations):
-            shift += np.log(wanted / scipy.special.softmax(own + shift, -1).mean(0))
+            log_chances = scipy.special.log_softmax(own + shift, -1)
+            shift += np.log(wanted * len(own)) - scipy.special.logsumexp(log_chances, 0)
         bias[pair] += shift
     return dataclasses.replace(model, params={**model.params, "pair_bias": bias})

@@ -14,7 +14,7 @@ from civic_jax.photos.reading import jpeg_bytes, open_photo
 from civic_jax.relations.metrics import Verdict, precision_and_recall
 from civic_jax.relations.scene import Relation, Scene
 from civic_jax.tables import read_table
-from streetgraph.atomic import atomic_output
+from streetgraph.atomic import atomic_output, write_atomically
 from streetgraph.errors import UserError
 
 _COLUMNS = ("photo", "rank", "relation", "picture", "relevant", "box_rating", "other_relations")
@@ -54,17 +54,16 @@ def write_sheet(
     """A row for each relation, and beside the sheet a picture of its two boxes."""
     check_new_sheet(sheet)
     rows = []
+    for number, (photo, scene, relations) in enumerate(cases, start=1):
+        blank = {**dict.fromkeys(_COLUMNS), "photo": photo.name}
+        if not relations:
+            rows.append({**blank, "rank": 0, "relation": "(none found)"})
+        for rank, relation in enumerate(relations, start=1):
+            words, drawn = _draw(photo, scene, relation)
+            file = f"{_pictures(sheet).name}/{number}-{rank}.svg"
+            write_atomically(sheet.parent / file, drawn.encode())
+            rows.append({**blank, "rank": rank, "relation": words, "picture": file})
     with atomic_output(sheet) as scratch, scratch.open("w", encoding="utf-8", newline="") as stream:
-        _pictures(scratch).mkdir()
-        for number, (photo, scene, relations) in enumerate(cases, start=1):
-            blank = {**dict.fromkeys(_COLUMNS), "photo": photo.name}
-            if not relations:
-                rows.append({**blank, "rank": 0, "relation": "(none found)"})
-            for rank, relation in enumerate(relations, start=1):
-                words, drawn = _draw(photo, scene, relation)
-                file = Path(_pictures(sheet).name, f"{number}-{rank}.svg")
-                (scratch.parent / file).write_text(drawn, encoding="utf-8")
-                rows.append({**blank, "rank": rank, "relation": words, "picture": file.as_posix()})
         write_csv(stream, _COLUMNS, rows)
 
 

@@ -34,7 +34,7 @@ class Experiment(NamedTuple):
 
     relations: the relation set with its counts, which stands for what complaints say.
     unlabelled: the scenes to adapt on.
-    validation: chooses the size of the constant boost, and nothing else.
+    validation: chooses the sizes of constant boosts, and nothing else.
     hidden: the class pairs to withhold from pre-training.
     """
 

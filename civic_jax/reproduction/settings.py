@@ -25,6 +25,8 @@ from streetgraph.weights import BEST_WEIGHTS, save_weights
 
 _log = logging.getLogger(__name__)
 _BOOSTS = (-2.0, -1.0, 0.0, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0, 4.0, 5.0, 7.0, 10.0)
+_SHIFTS = (*np.arange(-4, 4, 0.25).tolist(), 4.0, 5.0, 7.0, 10.0)
+_SEEN_LOSS = 0.01
 
 # Pairs ("all", "seen" or "unseen") to measures.
 Scores = dict[str, dict[str, Any]]
@@ -96,7 +98,16 @@ class Comparison:
         scores["adv_decoding"] = self._scores(score_pairs(full, test.scenes, decode=True), test)
         tried, boosts = (self._boosts(neutral, x) for x in (self._experiment.validation, test))
         boost = max(tried, key=lambda size: tried[size]["all"]["recall_at_1"])
-        return Outcome({**scores, "boost": boosts[boost]}, boost, boosts)
+        shifted = self._shifted(models["proportions"], tried[boost])
+        return Outcome({**scores, "boost": boosts[boost], "shifted": shifted}, boost, boosts)
+
+    def _shifted(self, model: RelationModel, control: Scores) -> Scores:
+        """With the boost that is best for unseen validation pairs and costs seen ones a point."""
+        tried = self._boosts(model, self._experiment.validation, _SHIFTS)
+        least = (control["seen"]["recall_at_1"] or 0) - _SEEN_LOSS
+        allowed = [x for x in tried if (tried[x]["seen"]["recall_at_1"] or 0) >= least]
+        size = max(allowed or _SHIFTS[:1], key=lambda x: tried[x]["unseen"]["recall_at_1"] or 0)
+        return self._boosts(model, self._experiment.test, [size])[size]
 
     def _adapt(
         self, name: str, model: RelationModel, pairs: CivicPairs, stage: Stage
@@ -111,7 +122,9 @@ class Comparison:
         """Unseen pairs of the relation set get the bias of two unknown classes."""
         return _with_bias(model, self._unseen, model.params["pair_bias"][0, 0])
 
-    def _boosts(self, model: RelationModel, cases: Cases) -> dict[float, Scores]:
+    def _boosts(
+        self, model: RelationModel, cases: Cases, sizes: Sequence[float] = _BOOSTS
+    ) -> dict[float, Scores]:
         """Lowering the background's logit is raising every predicate's."""
         answers = score_pairs(model, cases.scenes)
 
@@ -120,7 +133,7 @@ class Comparison:
             logits[..., 0] -= size * self._unseen[np.ix_(answer.classes, answer.classes)]
             return answer._replace(logits=logits)
 
-        return {x: self._scores([boosted(one, x) for one in answers], cases) for x in _BOOSTS}
+        return {x: self._scores([boosted(one, x) for one in answers], cases) for x in sizes}
 
     def _scores(self, answers: Sequence[PairScores], cases: Cases) -> Scores:
         config = self.before.config

@@ -23,6 +23,7 @@ _TABLE_3 = {
     "wd_adv_neutral": ("Ours: wd Adv, then a neutral bias", ""),
     "counts": ("Ours: bias from the relation set", ""),
     "proportions": ("Ours: matched proportions", ""),
+    "shifted": ("Ours: the same, shifted to spare seen pairs", ""),
 }
 _TABLE_9 = {"wd_adv": _TABLE_3["wd_adv"], "wd_adv_starred": ("MotifNet wd Adv*", "38.0")}
 _TABLE_7 = {

@@ -1,6 +1,7 @@
 """The paper's own sources. TFDS downloads their labels; their photos come from a manual folder."""
 
 import tempfile
+import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -32,8 +33,9 @@ def visual_genome_config(
         labels = manual_dir
         if not holds_scene_graphs(manual_dir):
             urls = {name: f"{mirror or VISUAL_GENOME}/{name}.zip" for name in _GENOME_FILES}
-            fetched = _download(urls, data_dir, manual_dir)
-            labels = _gather(Path(scratch), {name: fetched[name] / name for name in fetched})
+            labels = Path(scratch)
+            for name, archive in _download(urls, data_dir, manual_dir).items():
+                _unpack(archive, name, labels)
         graphs = paper_subset(read_scene_graphs(labels, manual_dir))
     if not (usable := [graph for graph in graphs if graph.photo]):
         raise UserError(f"no photo in {manual_dir} has a graph of the paper's classes: add more")
@@ -58,13 +60,13 @@ def dataset1_config(
 def _download(
     urls: Mapping[str, str], data_dir: epath.PathLike, manual_dir: Path
 ) -> dict[str, Path]:
-    """Each file, or for an archive the folder that it was unpacked into. They are kept."""
+    """Each file's place under `data_dir`, where later runs find it."""
     if not urls:
         return {}
     manager = tfds.download.DownloadManager(download_dir=epath.Path(data_dir, "downloads"))
     try:
-        fetched = manager.download_and_extract(dict(urls))
-    except Exception as error:  # TFDS passes on whatever its HTTP client or unpacker raises.
+        fetched = manager.download(dict(urls))
+    except Exception as error:  # TFDS passes on whatever its HTTP client raises.
         raise UserError(
             f"cannot get {', '.join(urls.values())} ({type(error).__name__}): put "
             f"{', '.join(urls)} in {manual_dir}, or give a --mirror"
@@ -72,9 +74,18 @@ def _download(
     return {name: Path(path) for name, path in fetched.items()}
 
 
+def _unpack(archive: Path, name: str, folder: Path) -> None:
+    """TFDS's own unpacking needs TensorFlow."""
+    try:
+        with zipfile.ZipFile(archive) as files:
+            files.extract(name, folder)
+    except (zipfile.BadZipFile, KeyError) as error:
+        raise UserError(f"{archive} is no archive of {name}: delete it and run again") from error
+
+
 def _gather(folder: Path, parts: Mapping[str, Path]) -> Path:
     """The readers expect a set's parts side by side, and the manual folder may be read-only."""
-    folder.mkdir(exist_ok=True)
+    folder.mkdir()
     for name, part in parts.items():
         (folder / name).symlink_to(part.resolve())
     return folder

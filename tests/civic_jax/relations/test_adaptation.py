@@ -1,3 +1,5 @@
+import dataclasses
+
 import jax
 import numpy as np
 import pytest
@@ -11,6 +13,8 @@ from civic_jax.relations.finetuning import (
     every_predicate_loss,
     finetuning_task,
 )
+from civic_jax.relations.proportions import ProportionsConfig, match_proportions
+from civic_jax.vocabulary import Triple
 from streetgraph.errors import UserError
 from streetgraph.training.step import initial_state, make_step
 
@@ -66,9 +70,7 @@ def test_fine_tuning_losses_by_hand():
     assert any_predicate_loss(logits, allowed)[0] == pytest.approx(-np.log(0.3 + 0.2))
 
 
-def test_stages_chain_and_a_finished_run_resumes_to_the_same_weights(
-    small_model, pairs, tmp_path
-):
+def test_stages_chain_and_a_finished_run_resumes_to_the_same_weights(small_model, pairs, tmp_path):
     stages = [AdversarialConfig(1, 3, 1, 8), FinetuningConfig(epochs=10, learning_rate=1e-2)]
     first, again = (adapt(small_model, pairs, stages, tmp_path, 16) for _ in range(2))
     assert changed(small_model.params, first.params) == {"w_h", "w_t", "w_r", "pair_bias"}
@@ -83,3 +85,31 @@ def test_photos_without_the_needed_pairs_are_refused(small_model, random_scenes)
     unseen_only = civic_pairs(small_model, random_scenes(["pothole", "street"], 5))
     with pytest.raises(UserError, match="both seen and unseen"):
         balanced_batches(unseen_only, 8, 0)
+
+
+def test_matching_proportions_moves_only_the_unseen_bias_to_the_counted_shares(small_model, pairs):
+    def chances(model, seen):
+        logits = model.network.apply({"params": model.params}, pairs.codes, method="classify")
+        return np.asarray(jax.nn.softmax(logits))[pairs.seen == seen]
+
+    # 8 complaints of the unseen pair, against 40 of the seen one.
+    relations = {**small_model.relations, Triple("car", "on", "street"): 40}
+    before = dataclasses.replace(small_model, relations=relations)
+    after = match_proportions(before, pairs, ProportionsConfig())
+    assert changed(before.params, after.params) == {"pair_bias"}
+    np.testing.assert_array_equal(chances(before, True), chances(after, True))
+    expected = dict(zip(after.config.predicates, chances(after, False).sum(0), strict=True))
+    a_complaint = chances(before, True)[:, 1:].sum() / 40
+    assert expected["in"] == pytest.approx(6 * a_complaint, rel=0.02)
+    assert expected["near"] == pytest.approx(2 * a_complaint, rel=0.02)
+
+
+def test_the_starred_discriminator_sees_half_as_much(small_model, pairs):
+    tasks = (
+        adversarial_task(
+            small_model, pairs, AdversarialConfig(discriminator_width=32, with_context=x)
+        )
+        for x in (True, False)
+    )
+    shapes = (jax.eval_shape(x.init, jax.random.key(0))[0]["discriminator"] for x in tasks)
+    assert [one["Dense_0"]["kernel"].shape for one in shapes] == [(18, 32), (9, 32)]

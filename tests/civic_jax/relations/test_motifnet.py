@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from civic_jax.relations.geometry import box_geometry, pair_geometry
+from civic_jax.relations.lstm import ObjectDecoder
 from civic_jax.relations.padding import MAX_OBJECTS, pad_objects, pad_scene
 from civic_jax.relations.scene import Scene
 from streetgraph.batching import stack
@@ -56,3 +57,27 @@ def test_many_issues_do_not_crowd_out_their_context(small_model):
     boxes = np.tile([0.0, 0, 1, 1], (31, 1))
     scene = Scene(labels, boxes, np.linspace(1, 0.1, 31), np.arange(31) < 30)
     assert sorted(pad_scene(small_model.config, scene)[1]) == [*range(MAX_OBJECTS - 1), 30]
+
+
+@pytest.mark.parametrize("forced", [False, True])
+def test_the_decoder_is_an_lstm_cell_fed_the_label_before(forced):
+    rng, decoder = np.random.default_rng(0), ObjectDecoder(5, 4, "float32")
+    c, truth = rng.normal(size=(1, 6, 3)).astype(np.float32), rng.integers(1, 5, (1, 6), np.int32)
+    shapes = jax.eval_shape(decoder.init, jax.random.key(0), c, truth)["params"]
+    p = jax.tree.map(lambda x: rng.normal(size=x.shape).astype(x.dtype), shapes)
+    cell = torch.nn.LSTMCell(3 + 5, 4)
+    weights = {
+        "weight_ih": np.vstack([p["Dense_0"]["kernel"], p["previous"]]).T,
+        "weight_hh": p["recurrent"].T,
+        "bias_ih": p["Dense_0"]["bias"],
+        "bias_hh": np.zeros(16),
+    }
+    cell.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+    logits = decoder.apply({"params": p}, c, truth if forced else None)[0]
+    state, label = None, 0
+    for step in range(6):
+        state = cell(torch.tensor(np.append(c[0, step], np.eye(5)[label])).float(), state)
+        expected = (p["w_o"] @ state[0].detach().numpy() + p["b_o"])[1:]
+        np.testing.assert_allclose(logits[step, 1:], expected, atol=1e-4)
+        label = truth[0, step] if forced else 1 + expected.argmax()
+    assert (logits.argmax(-1) > 0).all()

@@ -1,8 +1,10 @@
 import dataclasses
 
+import jax
 import numpy as np
 
 from civic_jax.relations import pretraining
+from civic_jax.relations.labelled import triples_of
 from civic_jax.scene_graphs.graph import Edge, SceneGraph
 from streetgraph.training.batches import shuffled_batches
 from streetgraph.training.loop import RunConfig, train
@@ -36,3 +38,32 @@ def test_it_learns_from_boxes_what_no_frequency_table_can(tmp_path):
     scores = train(task, shuffled_batches(training, 8, 0), RunConfig(tmp_path, settings.steps))
     assert scores["frequency_table"] < 0.5
     assert min(scores["accuracy"], scores["accuracy_unknown"]) > 0.95
+
+
+def test_hidden_pairs_are_neither_related_nor_background():
+    boxes = np.array([[0, 0, 1, 1], [1, 1, 2, 2], [2, 2, 3, 3]], np.float32)
+
+    def graph(*edges):
+        return SceneGraph("a", ("bag", "car", "street"), boxes, (Edge(1, "on", 2), *edges), "train")
+
+    config = dataclasses.replace(pretraining.config_for([graph()]), context_width=4, pair_width=4)
+    related, unrelated = (
+        pretraining.pad_graphs(config, [one], hidden=[("bag", "car")])
+        for one in (graph(Edge(0, "in", 1)), graph())
+    )
+    np.testing.assert_equal(related, unrelated)
+    task = pretraining.pretraining_task(
+        config, pretraining.PretrainingConfig(hidden_labels=0.0), related, related
+    )
+    params, state = jax.jit(task.init)(jax.random.key(0))
+    slope = jax.jit(jax.grad(task.objectives[0].loss, has_aux=True))
+    taught = slope(params, state, related, jax.random.key(0))[0]["pair_bias"].any(-1)[1:, 1:]
+    assert taught.tolist() == [[False, False, True], [True, False, True], [True, True, False]]
+
+
+def test_a_sources_own_names_can_be_kept_apart():
+    graphs = [SceneGraph("a", ("road", "car"), np.zeros((2, 4)), (Edge(1, "park on", 0),), "train")]
+    triples = [
+        triples_of(pretraining.config_for(graphs, x), graphs[0]) for x in ("source", "merged")
+    ]
+    assert triples == [[("car", "park on", "road")], [("car", "on", "street")]]
