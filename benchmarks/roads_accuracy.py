@@ -16,7 +16,7 @@ import numpy as np
 import PIL.Image
 import rasterio.features
 import shapely
-from absl import app, flags
+from absl import app, flags, logging
 
 import ggt_jax
 from ggt_jax.extraction.masks import Mask, MaskOptions
@@ -30,7 +30,7 @@ _ROADS = flags.DEFINE_string("roads", None, "The folder of road data.", required
 _SPLIT = flags.DEFINE_enum("split", "test", ["validation", "test"], "Which maps to score.")
 _CHECKPOINT = flags.DEFINE_multi_string("checkpoint", [], "In place of the shipped model.")
 _INPUTS = flags.DEFINE_list("inputs", "clean,unet,binary,imagery", "Which rows to give.")
-_METHODS = flags.DEFINE_list("methods", METHODS, "Which methods to score.")
+_METHODS = flags.DEFINE_list("methods", list(METHODS), "Which methods to score.")
 _CITIES = {"validation": "porto_alegre.osm.pbf", "test": "liege.gpkg"}
 _SCENES = {"validation": range(1, 5), "test": range(5, 13)}
 _SIDE, _WINDOWS, _ROAD_WIDTH = 1024, 8, 7
@@ -120,6 +120,7 @@ def score(case: Case, method: str) -> dict[str, float]:
 
 
 def main(_: list[str]) -> None:
+    logging.set_verbosity(logging.WARNING)
     print("| Input | Method | APLS | TOPO F1 |\n| --- | --- | --- | --- |")
     for inputs in _INPUTS.value:
         for name, cases in rows(Path(_ROADS.value), _SPLIT.value, inputs):

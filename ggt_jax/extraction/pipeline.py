@@ -19,7 +19,7 @@ from ggt_jax.extraction.photos import Photo
 from ggt_jax.extraction.preview import draw_preview
 from ggt_jax.extraction.rasters import Source, has_place, name_of, open_raster
 from ggt_jax.extraction.segmented import Segment, SegmentedMosaic
-from ggt_jax.extraction.settings import MAX_GAP, METHODS, MIN_CONFIDENCE, VIEWS
+from ggt_jax.extraction.settings import METHODS, MIN_CONFIDENCE, SEGMENTER_GAP, VIEWS
 from ggt_jax.extraction.tracers import SKELETONS, ModelTracer, Tracer
 from ggt_jax.roads.geometry import LON_LAT, touching_groups
 from streetgraph.errors import UserError
@@ -44,7 +44,7 @@ def extract(
     checkpoint: Path | Sequence[Path] = (),
     method: str = "model",
     min_confidence: float = MIN_CONFIDENCE,
-    max_gap: float = MAX_GAP,
+    max_gap: float | None = None,
     views: int = VIEWS,
     preview: Path | None = None,
     **mask_options: Any,
@@ -60,7 +60,8 @@ def extract(
       method: "model", or the baseline "skeleton" or "tuned_skeleton".
       min_confidence: the model's summed vote that makes a road. Higher gives fewer false links
         and more gaps.
-      max_gap: metres of bare ground, with no trace of road, that the model may bridge.
+      max_gap: metres of bare ground, with no trace of road, that may be bridged. By default 50
+        for a segmenter's output, which is known by its stray fragments, and 0 for a clean mask.
       views: how many turned and mirrored copies of a photo the segmenter reads, 1 to 8.
       preview: where to write a picture of the network over the input.
       **mask_options: the fields of `MaskOptions`, such as `invert`.
@@ -85,7 +86,8 @@ def extract(
             network = extract_masks(masks, SKELETONS[method], resolution)
         else:
             reader, segment = _load_models(checkpoint, imagery, views)
-            tracer = SKELETONS.get(method) or ModelTracer(reader, min_confidence, max_gap)
+            gap = SEGMENTER_GAP if imagery and max_gap is None else max_gap
+            tracer = SKELETONS.get(method) or ModelTracer(reader, min_confidence, gap)
             network = extract_masks(masks, tracer, resolution, segment)
         if preview is not None:
             draw_preview(preview, masks, network, resolution)
@@ -125,12 +127,12 @@ def _check_placement(masks: Sequence[Layer], resolution: float | None) -> None:
             _log.warning("%s has map coordinates but no CRS; the roads are in those", name)
 
 
-def _check_settings(method: str, min_confidence: float, max_gap: float, views: int) -> None:
+def _check_settings(method: str, min_confidence: float, max_gap: float | None, views: int) -> None:
     if method not in METHODS:
         raise UserError(f"no extraction method {method!r}: choose from {', '.join(METHODS)}")
     if not 0 < min_confidence < 1:
         raise UserError(f"--min_confidence is {min_confidence}: give a value between 0 and 1")
-    if not 0 <= max_gap <= 100:
+    if max_gap is not None and not 0 <= max_gap <= 100:
         raise UserError(f"--max_gap is {max_gap}: give 0 to 100 metres")
     if not 1 <= views <= 8:
         raise UserError(f"--views is {views}: give 1 to 8")

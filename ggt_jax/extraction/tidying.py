@@ -38,23 +38,41 @@ def smooth(lines: np.ndarray, rounds: int, spacing: int = 1) -> np.ndarray:
     return shapely.linestrings(np.delete(points, dropped, 0), indices=np.delete(owner, dropped))
 
 
-def fit_to_border(lines: np.ndarray, ground: shapely.Geometry, reach: float) -> np.ndarray:
-    """Runs dead ends that head off the map on to its border, and cuts what lies beyond it."""
+def fit_to_border(
+    lines: np.ndarray, ground: shapely.Geometry, inland: shapely.Geometry, reach: float
+) -> np.ndarray:
+    """Runs dead ends that head off the map on to its border, and cuts what lies beyond it.
+
+    The border cuts a slanting road to a wedge, whose middle is not the road's. So once out of
+    `inland`, a line keeps the course that it had before.
+    """
     nodes, ends = line_ends(lines)
-    tips = nodes[ends]
-    lengths = shapely.length(lines)
-    behind = np.stack([np.minimum(reach, lengths), np.maximum(lengths - reach, 0)], axis=1)
-    tails = shapely.get_coordinates(shapely.line_interpolate_point(lines[:, None], behind))
-    heading = tips - tails.reshape(tips.shape)
-    ahead = tips + reach * heading / np.linalg.norm(heading, axis=-1, keepdims=True).clip(1e-9)
-    shapely.prepare(ground)
-    leaving = (np.bincount(ends.ravel())[ends] == 1) & ~shapely.contains(
-        ground, shapely.points(ahead)
-    )
-    lines = _with_ends(lines, np.where(leaving[..., None], ahead, tips))
+    tips, is_dead = nodes[ends], np.bincount(ends.ravel())[ends] == 1
+    is_near = is_dead & ~shapely.intersects_xy(ground.buffer(-reach), *np.moveaxis(tips, -1, 0))
+    lines = lines.copy()
+    for line, side in np.argwhere(is_near):
+        step = 1 if side else -1
+        points = shapely.get_coordinates(lines[line], include_z=True)[::step]
+        lines[line] = shapely.linestrings(_run_out(points, ground, inland, reach)[::step])
     inside = shapely.covers(ground, lines)
     cut = shapely.get_parts(shapely.intersection(lines[~inside], ground))
     return merge_lines(np.concatenate([lines[inside], cut[shapely.length(cut) > 0]]))
+
+
+def _run_out(
+    points: np.ndarray, ground: shapely.Geometry, inland: shapely.Geometry, reach: float
+) -> np.ndarray:
+    """The line, with its last stretch led straight off the ground if it is heading that way."""
+    to_tip = np.append(np.linalg.norm(np.diff(points[::-1, :2], axis=0), axis=1).cumsum()[::-1], 0)
+    sound = np.flatnonzero(shapely.intersects_xy(inland, *points[:, :2].T))
+    for last in (*sound[-1:], len(points) - 1):
+        behind = max(int((to_tip >= to_tip[last] + reach).sum()) - 1, 0)
+        heading = points[last, :2] - points[behind, :2]
+        length = np.linalg.norm(heading)
+        ahead = points[last, :2] + heading * (to_tip[last] + reach) / max(length, 1e-9)
+        if to_tip[last] <= 4 * reach and not shapely.intersects_xy(ground, *ahead):
+            return np.vstack([points[: last + 1], [*ahead, points[last, 2]]])
+    return points
 
 
 def mean_heights(lines: np.ndarray) -> np.ndarray:

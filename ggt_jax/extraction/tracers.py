@@ -1,6 +1,8 @@
 """The ways to get from a mosaic to lines: a trained model, or the skeleton baseline."""
 
 import dataclasses
+import functools
+import logging
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Protocol
 
@@ -14,7 +16,10 @@ from scipy.spatial import KDTree
 
 from ggt_jax.extraction import tidying
 from ggt_jax.extraction.blockwise import Blockwise
+from ggt_jax.extraction.gaps import close_gaps, has_stray_fragments
 from ggt_jax.extraction.mosaic import Mosaic, grown
+from ggt_jax.extraction.pruning import prune
+from ggt_jax.extraction.settings import SEGMENTER_GAP
 from ggt_jax.extraction.tiling import STRIDE, decode_map
 from ggt_jax.extraction.tracing import MARGIN, trace_block
 from ggt_jax.extraction.voting import CELLS_PER_PIXEL, tally
@@ -25,15 +30,18 @@ from streetgraph.threads import map_in_threads
 if TYPE_CHECKING:
     from ggt_jax.models.catalogue import TileReader
 
+_log = logging.getLogger(__name__)
 _BLOCK_PIXELS = 1024
 # With its margins, a block of the vote is a whole number of tiles.
 _VOTE_TILES, _VOTE_MARGIN = 11, 32 * CELLS_PER_PIXEL
 _VOTERS = 3
 _FAINTEST_TRACE = 0.03
+# The share of `min_confidence` that is enough for a stretch between two sure roads.
+_DOUBTFUL_SHARE = 0.6
 _PINHOLE_CELLS = 16
 _SPUR_CELLS = 3
 _JUNCTION_CELLS = 4.5
-_BORDER_CELLS = 10
+_BORDER_CELLS, _WEDGE_CELLS = 10, 3
 _SMOOTHING_ROUNDS, _POINT_SPACING = 4, 3
 
 
@@ -48,11 +56,14 @@ class Tracer(Protocol):
 
 @dataclasses.dataclass(frozen=True)
 class ModelTracer:
-    """Any function from tile images to graphs, applied to a whole map."""
+    """Any function from tile images to graphs, applied to a whole map.
+
+    With no `max_gap`, the mosaic's own look settles it.
+    """
 
     reader: "TileReader"
     min_confidence: float
-    max_gap: float
+    max_gap: float | None
 
     @property
     def metres_per_pixel(self) -> float:
@@ -60,33 +71,45 @@ class ModelTracer:
         return self.reader.tile_metres / IMAGE_SIZE / CELLS_PER_PIXEL
 
     def trace(self, mosaic: Mosaic) -> np.ndarray:
-        blocks = mosaic.blocks(_VOTE_TILES * STRIDE * CELLS_PER_PIXEL)
-        # Rasters are read here, for they serve one thread at a time.
-        squares = (mosaic.read(grown(block, _VOTE_MARGIN)) for block in blocks)
-        votes, parts = Blockwise(blocks, map_in_threads(self._vote, squares, _VOTERS)), []
-        for block in _with_progress(blocks, mosaic):
-            image, corner = votes.read(grown(block, MARGIN)), np.array(block.flatten()[:2])
-            lines = trace_block(image >= self.min_confidence, image, corner, _PINHOLE_CELLS)
-            parts.append(tidying.smooth(lines, _SMOOTHING_ROUNDS, _POINT_SPACING))
-        lines = merge_lines(np.concatenate(parts))
-        lines = tidying.drop_spurs(lines, _SPUR_CELLS)
-        lines = tidying.join_close_junctions(lines, _JUNCTION_CELLS)
         # The buffer closes the hairline cracks that rounding leaves between adjoining files.
         outlines = shapely.buffer(mosaic.footprints, 0.01, join_style="mitre")
         ground = shapely.union_all(outlines).buffer(-0.01, join_style="mitre")
-        return tidying.fit_to_border(lines, ground, _BORDER_CELLS)
+        inland = ground.buffer(-_WEDGE_CELLS, join_style="mitre")
+        shapely.prepare([ground, inland])
+        gap = self._max_gap(mosaic, inland) / self.metres_per_pixel
+        lines = tidying.drop_spurs(self._ridges(mosaic, gap), _SPUR_CELLS)
+        lines = tidying.join_close_junctions(lines, _JUNCTION_CELLS)
+        lines = tidying.fit_to_border(lines, ground, inland, _BORDER_CELLS)
+        return close_gaps(prune(lines, self.min_confidence), gap, inland)
 
-    def _vote(self, cells: np.ndarray) -> np.ndarray:
+    def _max_gap(self, mosaic: Mosaic, inland: shapely.Geometry) -> float:
+        if self.max_gap is not None:
+            return self.max_gap
+        if not has_stray_fragments(mosaic, inland):
+            return 0
+        _log.info("this looks like a segmenter's output, so --max_gap is %g", SEGMENTER_GAP)
+        return SEGMENTER_GAP
+
+    def _ridges(self, mosaic: Mosaic, gap: float) -> np.ndarray:
+        blocks = mosaic.blocks(_VOTE_TILES * STRIDE * CELLS_PER_PIXEL)
+        # Rasters are read here, for they serve one thread at a time.
+        squares = (mosaic.read(grown(block, _VOTE_MARGIN)) for block in blocks)
+        vote = functools.partial(self._vote, gap=gap)
+        votes, parts = Blockwise(blocks, map_in_threads(vote, squares, _VOTERS)), []
+        for block in _with_progress(blocks, mosaic):
+            image, corner = votes.read(grown(block, MARGIN)), np.array(block.flatten()[:2])
+            ridges = image >= _DOUBTFUL_SHARE * self.min_confidence
+            lines = trace_block(ridges, image, corner, _PINHOLE_CELLS, "lee")
+            parts.append(tidying.smooth(lines, _SMOOTHING_ROUNDS, _POINT_SPACING))
+        return merge_lines(np.concatenate(parts))
+
+    def _vote(self, cells: np.ndarray, gap: float) -> np.ndarray:
         image = np.asarray(PIL.Image.fromarray(cells).reduce(CELLS_PER_PIXEL))
         decoded = decode_map(image, self.reader)
         votes = tally(decoded, image.shape) if decoded else np.zeros_like(cells)
-        votes *= self._near_road(cells)
+        # The model may not invent a road across more bare ground than `gap`.
+        votes *= ndimage.maximum_filter(cells >= _FAINTEST_TRACE, 2 * round(gap / 2) + 1)
         return votes[_VOTE_MARGIN:-_VOTE_MARGIN, _VOTE_MARGIN:-_VOTE_MARGIN]
-
-    def _near_road(self, cells: np.ndarray) -> np.ndarray:
-        """Cells close to any trace of road. The model may not invent one across bare ground."""
-        reach = round(self.max_gap / 2 / self.metres_per_pixel)
-        return ndimage.maximum_filter(cells >= _FAINTEST_TRACE, 2 * reach + 1)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -13,16 +13,21 @@ MARGIN = 32
 
 
 def trace_block(
-    shapes: np.ndarray, strength: np.ndarray, corner: np.ndarray, pinhole_area: int = 0
+    shapes: np.ndarray,
+    strength: np.ndarray,
+    corner: np.ndarray,
+    pinhole_area: int = 0,
+    thinning: str = "zhang",
 ) -> np.ndarray:
     """LineStrings through the pixel centres of the block's skeleton, with `strength` as z.
 
     Both images hold the block, whose top-left is `corner`, with `MARGIN` pixels all round.
+    `thinning` is scikit-image's method: "lee" is slower, but does not eat into diagonal dead ends.
     """
     if pinhole_area:
         holes, _ = ndimage.label(~shapes)
         shapes = shapes | (np.bincount(holes.ravel()) <= pinhole_area)[holes]
-    skeleton = skeletonize(shapes)
+    skeleton = skeletonize(shapes, method=thinning)
     pixels = np.argwhere(skeleton[1:-1, 1:-1]) + 1
     rows, columns = pixels.T
     links = []
@@ -32,7 +37,9 @@ def trace_block(
             linked &= ~skeleton[rows + down, columns] & ~skeleton[rows, columns + right]
         links.append(np.stack([pixels[linked], pixels[linked] + (down, right)], axis=1))
     ends = np.concatenate(links)
-    _, node, degree = np.unique(ends @ (shapes.shape[1], 1), return_inverse=True, return_counts=True)
+    _, node, degree = np.unique(
+        ends @ (shapes.shape[1], 1), return_inverse=True, return_counts=True
+    )
     is_own = ((ends[:, 0] >= MARGIN) & (ends[:, 0] < np.subtract(shapes.shape, MARGIN))).all(axis=1)
     if not is_own.any():
         return np.empty(0, object)

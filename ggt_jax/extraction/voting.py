@@ -15,9 +15,10 @@ from ggt_jax.tiles.rendering import to_pixels
 from ggt_jax.tiles.spec import IMAGE_SIZE
 
 CELLS_PER_PIXEL = 2
-LINK_SHARE = 0.5
+LINK_SHARE = 0.3
 _MIN_LINK_PROBABILITY = 0.1
 _STROKE_CELLS = 1.1
+_VALLEY_CELLS, _VALLEY_DEPTH = 2.0, 2.5
 
 
 def tally(decoded: DecodedMap, shape: tuple[int, ...]) -> np.ndarray:
@@ -27,7 +28,10 @@ def tally(decoded: DecodedMap, shape: tuple[int, ...]) -> np.ndarray:
         return links
     picture = PIL.Image.fromarray(decoded.centrelines)
     centrelines = np.asarray(picture.resize(links.shape[::-1], PIL.Image.Resampling.BICUBIC))
-    return LINK_SHARE * links + (1 - LINK_SHARE) * centrelines
+    votes = LINK_SHARE * links + (1 - LINK_SHARE) * centrelines
+    # Deepening the valleys keeps the two ridges of a dual carriageway apart.
+    around = ndimage.gaussian_filter(votes, _VALLEY_CELLS, truncate=2.5)
+    return votes + _VALLEY_DEPTH * np.minimum(votes - around, 0)
 
 
 def _share_of_vote(pixels: np.ndarray) -> np.ndarray:

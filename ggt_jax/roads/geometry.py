@@ -60,6 +60,16 @@ def merge_lines(lines: np.ndarray) -> np.ndarray:
     return shapely.get_parts(shapely.line_merge(shapely.multilinestrings(lines)))
 
 
+def split_lines(lines: np.ndarray, vertices: np.ndarray) -> np.ndarray:
+    """Cuts 3-D lines at `vertices`, which count through all their points. Ends are passed over."""
+    points, owner = shapely.get_coordinates(lines, include_z=True, return_index=True)
+    is_cut = np.zeros(len(points), bool)
+    is_cut[vertices] = True
+    is_cut &= np.pad(owner[:-2] == owner[2:], 1)
+    point, rank = repeat_with_rank(1 + is_cut)
+    return shapely.linestrings(points[point], indices=owner[point] + np.cumsum(rank))
+
+
 def link_matrix(pairs: np.ndarray, node_count: int) -> sparse.coo_array:
     """Pairs of node indices as a matrix for `scipy.sparse.csgraph`."""
     return sparse.coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(node_count, node_count))

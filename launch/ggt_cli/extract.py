@@ -13,7 +13,7 @@ from typing import Any
 from absl import flags
 
 from ggt_cli import options
-from ggt_jax.extraction.settings import MAX_GAP, METHODS, MIN_CONFIDENCE, VIEWS
+from ggt_jax.extraction.settings import METHODS, MIN_CONFIDENCE, VIEWS
 from streetgraph.atomic import check_output
 from streetgraph.errors import UserError
 
@@ -31,7 +31,12 @@ options.define_mask_values(FLAGS)
 flags.DEFINE_float(
     "min_confidence", MIN_CONFIDENCE, "Higher gives fewer false links and more gaps.", **_ON
 )
-flags.DEFINE_float("max_gap", MAX_GAP, "Metres of bare ground that may be bridged.", **_ON)
+flags.DEFINE_float(
+    "max_gap",
+    None,
+    "Metres of bare ground to bridge: 50 for a segmenter's mask, 0 for a clean one.",
+    **_ON,
+)
 flags.DEFINE_enum("method", "model", METHODS, "The model, or a baseline.", **_ON)
 options.define_checkpoint(FLAGS)
 options.define_json(FLAGS)

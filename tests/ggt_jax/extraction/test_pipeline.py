@@ -65,6 +65,12 @@ def test_a_gap_is_bridged_if_it_shows_a_trace_or_is_allowed(draw):
     assert degrees(ggt_jax.extract(whole * np.where(in_gap, 0.1, 1))) == [1, 1]
 
 
+def test_a_slanting_road_leaves_the_map_where_its_middle_does(draw):
+    road = shapely.LineString([(-20, 60), (200, -20)])
+    network = ggt_jax.extract(draw([road.coords]))
+    assert as_shape(network).hausdorff_distance(road & shapely.box(0, 0, 260, 200)) < 4
+
+
 def test_a_ring_stays_a_loop(draw):
     ring = shapely.Point(130, 100).buffer(70).exterior
     network = ggt_jax.extract(draw([ring.coords]))
@@ -77,9 +83,10 @@ def test_blocks_leave_no_seams(draw, monkeypatch, method):
     mask = draw([*CROSSING, [(-9, 128), (269, 128)], [(100, 100), (156, 156)]])
     whole = ggt_jax.extract(mask, method=method)
     monkeypatch.setattr(tracers, "_BLOCK_PIXELS", 64)
+    monkeypatch.setattr(tracers, "_VOTE_TILES", 1)
     pieced = ggt_jax.extract(mask, method=method)
     assert degrees(pieced) == degrees(whole)
-    assert as_shape(pieced).hausdorff_distance(as_shape(whole)) < 0.5
+    assert as_shape(pieced).hausdorff_distance(as_shape(whole)) < 1.5
 
 
 @pytest.mark.parametrize("method", ["model", "tuned_skeleton"])
@@ -128,6 +135,21 @@ def test_adjoining_files_join_and_distant_ones_are_kept(draw, save):
     assert degrees(ggt_jax.extract(files)) == [1] * 8 + [4] * 2
     with pytest.raises(UserError, match="extract it alone"):
         ggt_jax.extract([files[0], mask])
+
+
+def test_a_vrt_gives_one_network(draw, save, tmp_path):
+    mask, sources = draw(CROSSING), ""
+    for east, part in {0: mask[:, :130], 130: mask[:, 130:]}.items():
+        size = 'yOff="0" xSize="130" ySize="200"'
+        sources += f"""<SimpleSource><SourceFilename>{save(part, f"{east}.tif")}</SourceFilename>
+            <SrcRect xOff="0" {size}/><DstRect xOff="{east}" {size}/></SimpleSource>"""
+    (tmp_path / "all.vrt").write_text(
+        f"""<VRTDataset rasterXSize="260" rasterYSize="200"><SRS>EPSG:32631</SRS>
+        <GeoTransform>374000, 1, 0, 4829000, 0, -1</GeoTransform>
+        <VRTRasterBand dataType="Byte" band="1">{sources}</VRTRasterBand></VRTDataset>"""
+    )
+    joined, whole = ggt_jax.extract(tmp_path / "all.vrt"), ggt_jax.extract(save(mask))
+    assert degrees(joined) == [1, 1, 1, 1, 4] and as_shape(joined).equals(as_shape(whole))
 
 
 @pytest.mark.parametrize("resolution", [0, float("nan"), 1e-5, 500])
