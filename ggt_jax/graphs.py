@@ -1,6 +1,6 @@
 """Tile graphs as fixed-shape arrays: the type that tiles, models and metrics exchange."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import jax
@@ -92,11 +92,6 @@ def stack_graphs(graphs: Iterable[tuple[Any, Any]], capacity: int = 2) -> TileGr
         batch.adjacency[row, first, second] = batch.adjacency[row, second, first] = first != second
         batch.node_count[row] = len(nodes)
     return batch
-
-
-def concatenate_graphs(batches: Sequence[TileGraphs]) -> TileGraphs:
-    """One batch from several of the same capacity."""
-    return TileGraphs(*(np.concatenate(arrays) for arrays in zip(*batches, strict=True)))
 
 
 def node_pairs(capacity: int) -> tuple[np.ndarray, np.ndarray]:

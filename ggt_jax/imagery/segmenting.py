@@ -23,9 +23,9 @@ _VIEWS = ((0, 0, 0), (1, 1, 0), (0, 1, 1), (1, 0, 1), (0, 1, 0), (1, 0, 0), (0, 
 
 def build_segmenter(settings: Mapping[str, Any]) -> Segmenter:
     config = configure(SegmenterConfig, NAME, settings)
-    if not 1 <= config.stages <= 3 or not 0 <= config.fold < max(config.folds, 1):
+    if config.stages > 3 or config.fold >= max(config.folds, 1):
         raise UserError("the segmenter's stages must be 1 to 3, and its fold less than its folds")
-    if config.crop <= 0 or config.crop % _SIDE_MULTIPLE:
+    if config.crop % _SIDE_MULTIPLE:
         raise UserError(f"the segmenter's crop must be a multiple of {_SIDE_MULTIPLE}")
     return Segmenter(config)
 

@@ -2,8 +2,6 @@
 
 import dataclasses
 import io
-import json
-import zipfile
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -12,9 +10,7 @@ import numpy as np
 import PIL.Image
 from etils import epath
 
-from streetgraph.atomic import write_atomically
-from streetgraph.errors import UserError
-from streetgraph.weights import check_format_version
+from streetgraph.archives import open_archive, save_archive
 
 FORMAT_VERSION = 1
 GROUND, ROAD, UNKNOWN = 0, 1, 2
@@ -83,7 +79,6 @@ class SheetSet:
 
 def save_sheets(path: epath.PathLike, sheets: SheetSet) -> None:
     header = {
-        "format_version": FORMAT_VERSION,
         "name": sheets.name,
         "kind": sheets.kind,
         "metres_per_pixel": sheets.metres_per_pixel,
@@ -95,30 +90,22 @@ def save_sheets(path: epath.PathLike, sheets: SheetSet) -> None:
             arrays[f"{split}/{row}/image"] = np.frombuffer(sheet.image, np.uint8)
             arrays[f"{split}/{row}/labels"] = np.frombuffer(sheet.labels, np.uint8)
             arrays[f"{split}/{row}/segments"] = sheet.segments
-    content = io.BytesIO()
-    np.savez_compressed(content, header=json.dumps(header), **arrays)
-    write_atomically(path, content.getvalue())
+    save_archive(path, FORMAT_VERSION, header, arrays)
 
 
 def load_sheets(path: epath.PathLike, kind: str) -> SheetSet:
     """Reads what `save_sheets` wrote, which must be of `kind`."""
     command = "ggt errors" if kind == "errors" else "ggt prepare --imagery --export"
-    wrong = UserError(f"{path} is damaged or holds no {kind}: write one with `{command}`")
-    try:
-        with np.load(io.BytesIO(epath.Path(path).read_bytes())) as arrays:
-            header = json.loads(str(arrays["header"]))
-            check_format_version(path, header["format_version"], FORMAT_VERSION)
-            if header["kind"] != kind:
-                raise wrong
+    with open_archive(path, FORMAT_VERSION, kind, command) as (header, arrays):
+        if header["kind"] != kind:
+            raise KeyError(kind)
 
-            def read(scene: str, key: str) -> Sheet:
-                image, labels = (arrays[f"{key}/{part}"].tobytes() for part in ("image", "labels"))
-                return Sheet(scene, image, labels, arrays[f"{key}/segments"])
+        def read(scene: str, key: str) -> Sheet:
+            image, labels = (arrays[f"{key}/{part}"].tobytes() for part in ("image", "labels"))
+            return Sheet(scene, image, labels, arrays[f"{key}/segments"])
 
-            splits = {
-                split: [read(scene, f"{split}/{row}") for row, scene in enumerate(scenes)]
-                for split, scenes in header["scenes"].items()
-            }
-    except (zipfile.BadZipFile, EOFError, KeyError, TypeError, ValueError) as error:
-        raise wrong from error
-    return SheetSet(header["name"], kind, header["metres_per_pixel"], splits)
+        splits = {
+            split: [read(scene, f"{split}/{row}") for row, scene in enumerate(scenes)]
+            for split, scenes in header["scenes"].items()
+        }
+        return SheetSet(header["name"], kind, header["metres_per_pixel"], splits)

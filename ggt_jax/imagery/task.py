@@ -13,16 +13,16 @@ from etils import epath
 from ggt_jax.imagery import crops
 from ggt_jax.imagery.pretrained import encoder_variables
 from ggt_jax.imagery.segmenter import NAME, ROLE, Segmenter, SegmenterConfig
-from ggt_jax.imagery.segmenting import build_segmenter, segment
+from ggt_jax.imagery.segmenting import SHIPPED, build_segmenter, segment
 from ggt_jax.imagery.sheets import Sheet, SheetSet, stack_sheets
 from ggt_jax.imagery.weathering import weather
 from ggt_jax.training.optimizers import make_optimizer
 from ggt_jax.training.recipe import Recipe
-from ggt_jax.training.warm_start import warm_started
+from ggt_jax.training.warm_start import starting_variables, warm_started
 from streetgraph.errors import UserError
 from streetgraph.training.batches import shuffled_batches
 from streetgraph.training.task import Batch, ModelState, Objective, Params, Task
-from streetgraph.weights import ModelSpec, load_weights
+from streetgraph.weights import ModelSpec
 
 _SCALES = (0.72, 1.25)
 
@@ -47,7 +47,7 @@ def train(
         raise UserError(f"fold {model.config.fold} leaves nothing to train on: add scenes")
     stack = stack_sheets(sheets)
     task = _make_task(model, recipe, steps, stack.pixels, imagery.splits["validation"])
-    variables = encoder_variables() if init is None else load_weights(init).variables
+    variables = encoder_variables() if init is None else starting_variables(init, SHIPPED)
     batches = shuffled_batches(crops.known_places(stack), recipe.batch_size, seed)
     identity = {"dataset": imagery.name, **dataclasses.asdict(recipe)}
     run = loop.RunConfig(workdir, steps, seed, validate_every, settings=identity)

@@ -14,7 +14,7 @@ from ggt_jax.graphs import TileGraphs, empty_graphs
 from ggt_jax.imagery.sheets import SheetSet, stack_sheets
 from ggt_jax.metrics.tile_scores import evaluate
 from ggt_jax.models.base import TileModel
-from ggt_jax.models.catalogue import ROLE, TileReader, build_model
+from ggt_jax.models.catalogue import ROLE, SHIPPED, TileReader, build_model
 from ggt_jax.models.grounded.model import Grounded
 from ggt_jax.tiles.gaps import render_with_gaps
 from ggt_jax.tiles.ordering import SYMMETRIES, apply_symmetry
@@ -24,12 +24,12 @@ from ggt_jax.tiles.tile_set import TileSet
 from ggt_jax.tiles.windows import window_segments
 from ggt_jax.training.optimizers import make_optimizer
 from ggt_jax.training.recipe import Recipe
-from ggt_jax.training.warm_start import warm_started
+from ggt_jax.training.warm_start import starting_variables, warm_started
 from ggt_jax.training.windows import WindowMaker, window_batches
 from streetgraph.errors import UserError
 from streetgraph.training.batches import Batches, shuffled_batches
 from streetgraph.training.task import Batch, ModelState, Objective, Params, Task
-from streetgraph.weights import ModelSpec, load_weights
+from streetgraph.weights import ModelSpec
 
 # (batch, key) to (images, graphs, the model's layout).
 Examples = Callable[[Batch, jax.Array], tuple[jax.Array, TileGraphs, Any]]
@@ -49,7 +49,7 @@ def train(
 ) -> dict[str, float]:
     """Trains, or resumes, the model called `name`. `settings` change its config.
 
-    `init` is a weights file or work directory whose matching layers are the starting point.
+    `init` is a weights file, a work directory or "shipped": its matching layers are the start.
     `errors` is real segmenter output, to mix with the drawn windows.
     """
     from streetgraph.training import loop  # Orbax takes seconds to import.
@@ -67,7 +67,7 @@ def train(
         task = make_task(name, model, recipe, steps, tiles.split("validation"))
         batches = graph_batches(model, tiles.split("train"), recipe.batch_size, seed)
     if init is not None:
-        task = warm_started(task, load_weights(init).variables, init)
+        task = warm_started(task, starting_variables(init, SHIPPED), init)
     run = loop.RunConfig(workdir, steps, seed, validate_every, settings=identity)
     return loop.train(task, batches, run)
 

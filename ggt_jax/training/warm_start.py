@@ -6,10 +6,17 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+from etils import epath
 from flax import traverse_util
 
 from streetgraph.errors import UserError
 from streetgraph.training.task import ModelState, Params, Task
+from streetgraph.weights import load_weights
+
+
+def starting_variables(init: epath.PathLike, shipped: str) -> dict[str, Any]:
+    """Those of a weights file or work directory; the word "shipped" stands for `shipped`."""
+    return load_weights(shipped if init == "shipped" else init).variables
 
 
 def warm_started(task: Task, variables: Mapping[str, Any], source: object) -> Task:

@@ -25,7 +25,9 @@ flags.DEFINE_string(
 )
 options.define_settings(FLAGS)
 flags.DEFINE_string("workdir", None, "Where the run is kept.", required=True, **_ON)
-flags.DEFINE_string("init", None, "Weights whose matching layers training starts from.", **_ON)
+flags.DEFINE_string(
+    "init", None, "Weights, or `shipped`, whose matching layers to start from.", **_ON
+)
 flags.DEFINE_integer("steps", 250_000, "Training steps in all.", lower_bound=1, **_ON)
 flags.DEFINE_integer("seed", 0, "Seeds the weights and the batches.", lower_bound=0, **_ON)
 flags.DEFINE_integer("validate_every", 1000, "Steps between validations.", lower_bound=1, **_ON)

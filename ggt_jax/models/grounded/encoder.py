@@ -9,7 +9,6 @@ from streetgraph.layers import Dense, activation_type
 
 CELL_PIXELS = 4
 FINE_CELLS = 16
-SIDE_MULTIPLE = 16
 
 
 class _Block(nn.Module):
@@ -24,7 +23,10 @@ class _Block(nn.Module):
 
 
 class MapEncoder(nn.Module):
-    """Features for each 4 × 4 pixels, which draw on the ground some 60 pixels round them."""
+    """Features for each 4 × 4 pixels, which draw on the ground some 60 pixels round them.
+
+    The sides of an image must be multiples of 16.
+    """
 
     channels: int
     dtype: str

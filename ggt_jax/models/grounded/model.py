@@ -32,7 +32,7 @@ _LINK_CAPACITIES = (12, 20, 32)
 
 @dataclasses.dataclass(frozen=True)
 class GroundedConfig(ModelConfig):
-    channels: int = 48
+    channels: int = 32
     width: int = 64
     blocks: int = 2
     heads: int = 2
@@ -226,8 +226,7 @@ class Grounded(TileModel):
         # Pairs grow as the square of the nodes, so score no more slots than this batch has used.
         capacities = [*(size for size in _LINK_CAPACITIES if size < full), full]
         needed = jnp.searchsorted(jnp.array(capacities), state.node_count.max())
-        graphs = nn.switch(needed, [functools.partial(link, size) for size in capacities], self)
-        return graphs
+        return nn.switch(needed, [functools.partial(link, size) for size in capacities], self)
 
     def _embed(self, context: Context, nodes: Float[Array, "batch steps 2"]) -> Tokens:
         seen = grids.cell_weights(nodes, FINE_CELLS) @ context.features

@@ -82,8 +82,8 @@ def test_a_fold_learns_and_its_errors_are_on_scenes_it_never_saw(folder, capsys)
     small = [f"--set={one}" for one in ("stages=1", "context_layers=0", "folds=2", "crop=32")]
     how = ["--steps=120", "--batch_size=16", "--optimizer=adam", "--learning_rate=0.01", "--json"]
     capsys.readouterr()
-    train = ["train", "--flagfile=segmenter", data, f"--workdir={run}", f"--init={SHIPPED}"]
-    assert main([*train, *small, *how, "--warmup_steps=0"]) == 0
+    train = ["train", "--flagfile=segmenter", data, f"--workdir={run}", "--init=shipped"]
+    assert main([*train, *small, *how, "--warmup_steps=0", "--weight_decay=0"]) == 0
     assert json.loads(capsys.readouterr().out)["iou"] > 0.6
 
     collect = ["errors", data, f"--output={run}/errors.npz", "--views=2"]

@@ -1,6 +1,7 @@
 import dataclasses
 
 import geopandas as gpd
+import jax
 import numpy as np
 import pyproj
 import pytest
@@ -9,7 +10,6 @@ import shapely.affinity
 from scipy.spatial import KDTree
 from scipy.spatial.distance import pdist
 
-from ggt_jax.graphs import concatenate_graphs
 from ggt_jax.roads.classes import DRIVABLE
 from ggt_jax.roads.geometry import line_segments
 from ggt_jax.tiles.cleaning import JointGraph, merge_close_nodes, merge_straight_roads
@@ -23,8 +23,8 @@ PAPER = PRESETS["paper"]
 
 def cut(regions, spec, split):
     parts = [cut_chunk(chunk, split) for one in regions for chunk in make_chunks(one, spec)]
-    return concatenate_graphs([one.graphs for one in parts]), np.vstack(
-        [one.centres for one in parts]
+    return jax.tree.map(
+        lambda *arrays: np.concatenate(arrays), *((one.graphs, one.centres) for one in parts)
     )
 
 

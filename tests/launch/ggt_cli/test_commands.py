@@ -75,7 +75,7 @@ def test_from_a_road_file_to_a_trained_ggt_to_a_network(ggt, town, mask, tmp_pat
 
 
 def test_the_grounded_recipe_learns(ggt, town, tmp_path):
-    ggt("prepare", town, f"--data_dir={tmp_path}", "--tiles=released")
+    ggt("prepare", town, f"--data_dir={tmp_path}", "--tiles=metric")
     small = ["--set=channels=16", "--set=blocks=1", "--batch_size=4", "--validation_tiles=16"]
     flags = [f"--data_dir={tmp_path}", f"--workdir={tmp_path}/run", "--warmup_steps=0", "--json"]
     best = ggt("train", "--flagfile=grounded", *small, *flags, "--steps=200")
