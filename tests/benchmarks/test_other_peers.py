@@ -25,7 +25,7 @@ def test_the_torch_motifnet_gives_our_logits():
 
     graphs, random = random_scene_graphs(3), np.random.default_rng(0)
     config = config_for(graphs)
-    objects, pairs, _ = pad_graphs(config, graphs)
+    objects, pairs, *_ = pad_graphs(config, graphs)
     shapes = jax.eval_shape(MotifNet(config).init, jax.random.key(0), objects, pairs)
     variables = jax.tree.map(lambda x: np.float32(random.normal(0, 0.1, x.shape)), shapes)
     peer = TorchMotifNet(config).eval()
