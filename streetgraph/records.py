@@ -144,7 +144,7 @@ def open_dataset(
         raise UserError(f"{data_dir} has no dataset {name}: it has {', '.join(known) or 'none'}")
     folder = root / name.split("/")[-1] / str(versions[-1])
     check_format_version(folder, versions[-1].major, Builder.VERSION.major)
-    with _naming_damage(folder):
+    with naming_damage(folder):
         return tfds.builder_from_directory(folder)
 
 
@@ -153,14 +153,14 @@ def read_records(
 ) -> Iterator[Any]:
     """Each record's fields, as protocol buffers. TFDS's own decoding is ten times slower."""
     rows = range(dataset.info.splits[split].num_examples) if rows is None else rows
-    with _naming_damage(dataset.data_dir):
+    with naming_damage(dataset.data_dir):
         raw = tfds.decode.DeserializeMethod.RAW_BYTES
         records = dataset.as_data_source(split, deserialize_method=raw).__getitems__(rows)
     return (tf_example_pb2.Example.FromString(record).features.feature for record in records)
 
 
 @contextlib.contextmanager
-def _naming_damage(folder: epath.PathLike) -> Iterator[None]:
+def naming_damage(folder: epath.PathLike) -> Iterator[None]:
     try:
         yield
     except (ImportError, MemoryError, PermissionError):

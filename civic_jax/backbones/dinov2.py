@@ -18,9 +18,7 @@ from civic_jax.backbones.transformer import (
     on_devices,
     run,
 )
-
-_MEAN = (0.485, 0.456, 0.406)
-_DEVIATION = (0.229, 0.224, 0.225)
+from streetgraph import imagenet
 
 
 class Dinov2:
@@ -30,7 +28,7 @@ class Dinov2:
         config, tensors = hub.open_model(model, "dinov2")
         patch, width = config["patch_size"], config["hidden_size"]
         epsilon, mlp_width = config["layer_norm_eps"], int(width * config["mlp_ratio"])
-        self._embed = PatchEmbedding(patch, width, _MEAN, _DEVIATION)
+        self._embed = PatchEmbedding(patch, width, tuple(imagenet.MEAN), tuple(imagenet.DEVIATION))
         self._block = Block(
             BlockConfig(config["num_attention_heads"], mlp_width, epsilon, False, dtype)
         )

@@ -7,21 +7,18 @@ from typing import Any, ClassVar, NamedTuple
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-import numpy as np
 import safetensors
 from jaxtyping import Array, Float, UInt8
 from PIL import Image
 
 from civic_jax.backbones.features import Towers, photos_per_batch, squashed
-from streetgraph import mesh
+from streetgraph import imagenet, mesh
 from streetgraph.batching import map_in_batches, stack
 from streetgraph.errors import UserError
 from streetgraph.hub import model_file
 
 STRIDE = 16
 _BLOCKS = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))
-_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
-_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
 
 Layer = dict[str, Any]
 
@@ -78,7 +75,7 @@ def _layers(model: str, names: Sequence[str]) -> list[Layer]:
 @jax.jit
 def _trunk(blocks: list[list[Layer]], pixels: UInt8[Array, "batch side side 3"]) -> Array:
     """In float32: on a CPU, convolutions are slower in bfloat16, and so are their patches."""
-    x = (pixels / 255 - _MEAN) / _DEVIATION
+    x = (pixels / 255 - imagenet.MEAN) / imagenet.DEVIATION
     for index, block in enumerate(blocks):
         if index:
             x = nn.max_pool(x, (2, 2), (2, 2))

@@ -39,7 +39,6 @@ class RelationPredictor:
         self._best_predicates = functools.partial(
             _best_predicates, model.network, *jax.device_put((model.params, model.counts() > 0))
         )
-        self.relation_set = model.relations
         self.subjects = frozenset(triple.subject for triple in model.relations)
 
     def __call__(self, scenes: Sequence[Scene], top: int = 5) -> list[list[Relation]]:

@@ -1,7 +1,8 @@
 """Reads prepared records back as the library's own types."""
 
 import dataclasses
-from collections.abc import Iterable
+import functools
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -65,19 +66,19 @@ def load_scene_graphs(
     data_dir: epath.PathLike, dataset: str | None, split: str, cache: "FeatureCache | None" = None
 ) -> list[SceneGraph]:
     """The graphs of a split. With a `cache`, only those with a photo, each with its `look`."""
-    graphs, rows = [], _rows(data_dir, "scene_graphs", dataset, split)
-    for row in (row for row in rows if row["photo"] or not cache):
+    graphs, rows = [], functools.partial(_rows, data_dir, "scene_graphs", dataset, split)
+    for row in (row for row in rows() if row["photo"] or not cache):
         subjects, predicates, objects = (row["relations"][part] for part in Edge._fields)
         edges = tuple(map(Edge, map(int, subjects), _texts(predicates), map(int, objects)))
         labels = _texts(row["labels"])
         graphs.append(SceneGraph(_text(row["name"]), labels, _boxes(row), edges, split))
     if not cache:
         return graphs
-    if not graphs and any(True for _ in rows):
+    if not graphs and any(True for _ in rows()):
         raise UserError(f"the {split} scene graphs have no photos: prepare them with --photos=DIR")
     from civic_jax.relations.pixels import look_at
 
-    looks = look_at((open_photo(row["photo"]) for row in rows if row["photo"]), cache)
+    looks = look_at((open_photo(row["photo"]) for row in rows() if row["photo"]), cache)
     return [dataclasses.replace(one, look=look) for one, look in zip(graphs, looks, strict=True)]
 
 
@@ -86,11 +87,13 @@ def has_photos(data_dir: epath.PathLike, dataset: str | None, split: str) -> boo
     return any(row["photo"] for row in _rows(data_dir, "scene_graphs", dataset, split))
 
 
-def _rows(data_dir: epath.PathLike, kind: str, dataset: str | None, split: str) -> Iterable[Any]:
+def _rows(data_dir: epath.PathLike, kind: str, dataset: str | None, split: str) -> Iterator[Any]:
     builder = records.open_dataset(
         data_dir, CivicIssues.name, dataset_name(data_dir, kind, dataset)
     )
-    return builder.as_data_source(split) if split in builder.info.splits else []
+    if split in builder.info.splits:
+        with records.naming_damage(builder.data_dir):
+            yield from builder.as_data_source(split)
 
 
 def _text(value: bytes | str) -> str:

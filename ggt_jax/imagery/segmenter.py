@@ -6,17 +6,15 @@ from typing import Any
 
 import flax.linen as nn
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Float
 
 from ggt_jax.models.convolution import Grid, unfold
+from streetgraph import imagenet
 from streetgraph.layers import activation_type
 
 NAME = "segmenter"
 ROLE = "road_segmenter"
 METRES_PER_PIXEL = 1.0
-_IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
-_IMAGENET_SPREAD = np.array([0.229, 0.224, 0.225], np.float32)
 _DECODER_WIDTHS = (32, 64, 96, 128)
 
 
@@ -64,7 +62,7 @@ class Segmenter(nn.Module):
                 grid = layer(grid, width, 1, shortcut, strides=strides)
             return nn.relu(grid + change)
 
-        pictures = (pictures - _IMAGENET_MEAN) / _IMAGENET_SPREAD
+        pictures = (pictures - imagenet.MEAN) / imagenet.DEVIATION
         skips = [nn.relu(layer(pictures, 64, 7, ("conv1", "bn1"), strides=2))]
         # ResNet's 3 × 3 pooling has a slow gradient, and this one serves as well.
         batch, rows, columns, _ = skips[0].shape

@@ -43,6 +43,14 @@ def test_each_kind_comes_back_as_it_went_in(tmp_path):
         loading.load_labelled_photos(tmp_path, name, "train")
 
 
+def test_a_shard_that_is_cut_short_is_named(tmp_path):
+    builder.prepare(builder.boxes_config({"train": [BOXED, CLEAN]}), tmp_path)
+    (shard,) = tmp_path.rglob("*.array_record-*")
+    shard.write_bytes(shard.read_bytes()[:100])
+    with pytest.raises(UserError, match="damaged"):
+        loading.load_labelled_photos(tmp_path, None, "train")
+
+
 def test_the_name_changes_with_anything_in_the_records():
     changes = [{}, {"boxes": BOXES / 2}, {"photo": b"x"}, {"labelled_classes": frozenset()}]
     splits = [{"train": [dataclasses.replace(BOXED, **change)]} for change in changes]
