@@ -34,10 +34,11 @@ ELSEWHERE = {
     r"civic serve": "civic_jax/intake/test_command.py",
     r"civic reproduce": "launch/civic_cli/test_paper_models.py",
     r"civic train": "launch/civic_cli/test_photo_commands.py",
+    r"--rating": "launch/civic_cli/test_paper_models.py",
     r"--relation_labels|--stages": "launch/civic_cli/test_relation_commands.py",
 }
 # Their commands are the recipes of measured figures, and name the real data.
-OF_REAL_DATA = re.compile(r"card|paper\.md")
+OF_REAL_DATA = re.compile(r"card|(paper|results)\.md")
 INPUT_FLAGS = ("checkpoint", "init", "data_dir", "triples", "captions", "clean_photos")
 
 pages = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

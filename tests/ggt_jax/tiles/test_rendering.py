@@ -3,7 +3,7 @@ import numpy as np
 import shapely
 
 from ggt_jax.benchmark import random_graphs
-from ggt_jax.graphs import stack_graphs
+from ggt_jax.graphs import edge_segments, stack_graphs
 from ggt_jax.tiles.damage import render_damaged
 from ggt_jax.tiles.rendering import render
 
@@ -21,7 +21,8 @@ def test_images_follow_shapelys_distances_with_north_up():
 
 def test_damage_varies_round_the_true_road():
     graphs = stack_graphs([([(-1, 0.5), (1, 0.5)], [(0, 1)])] * 200)
-    images = np.asarray(jax.jit(render_damaged, static_argnums=2)(graphs, jax.random.key(0), 128.0))
+    draw = jax.jit(render_damaged, static_argnums=(2, 3))
+    images = np.asarray(draw(jax.vmap(edge_segments)(graphs), jax.random.key(0), 64, 0.5)[0])
     assert 0 <= images.min() <= images.max() <= 1
     assert images.mean(axis=(0, 2)).argmax() in (15, 16)
     metres = 2 * np.median(images[:, 8:24].sum(axis=1), axis=1)
