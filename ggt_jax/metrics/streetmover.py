@@ -19,6 +19,7 @@ Clouds = Float[Array, "batch points 2"]
 
 MAX_NODES = 2000
 _TUNED_EXTENTS = (0.5, 2.5)
+_EPSILON = 2e-4
 _PAPER_EPSILON = 1e-5
 _PAPER_ROUNDS = 10
 _PAPER_TOLERANCE = 0.1
@@ -87,14 +88,16 @@ def _converged_plan(costs: Costs) -> Costs:
     from ott.solvers.linear import acceleration, sinkhorn
 
     rounds = 300
-    epsilon = epsilon_scheduler.Epsilon(2e-4, init=2000, decay=0.96)
+    epsilon = epsilon_scheduler.Epsilon(_EPSILON, init=2000, decay=0.96)
     solver = sinkhorn.Sinkhorn(
         min_iterations=rounds,
         max_iterations=rounds,
         inner_iterations=rounds,
         momentum=acceleration.Momentum(value=1.8),  # type: ignore[call-arg]
     )
-    return solver(linear_problem.LinearProblem(geometry.Geometry(costs, epsilon=epsilon))).matrix
+    solved = solver(linear_problem.LinearProblem(geometry.Geometry(costs, epsilon=epsilon)))
+    # Momentum can leave the plan short of mass, or overflow it, so each row is given its own.
+    return jax.nn.softmax((solved.g - costs) / _EPSILON, axis=1) / POINTS
 
 
 def _paper_plan(costs: Costs) -> Costs:

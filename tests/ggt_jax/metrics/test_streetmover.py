@@ -91,3 +91,10 @@ def test_one_pair_gives_a_scalar_and_mistakes_are_named():
         streetmover([ROAD], [ROAD, ROAD])
     with pytest.raises(UserError, match="index them"):
         streetmover(ROAD, {**ROAD, "edges": [[1, 2]]})
+
+
+def test_the_default_holds_when_most_of_a_graph_is_missing():
+    truth = random_graphs(128)
+    corners = np.random.default_rng(0).uniform(0.7, 1, (128, 2, 2))
+    stubs = stack_graphs((ends, [(0, 1)]) for ends in corners)
+    np.testing.assert_allclose(streetmover(truth, stubs), streetmover(truth, stubs, "exact"), 5e-3)
