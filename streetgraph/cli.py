@@ -11,7 +11,7 @@ import os
 import re
 import resource
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
 
@@ -71,6 +71,19 @@ def dispatch(
     except KeyboardInterrupt:
         return _fail(program, "interrupted", status=130)
     return 0
+
+
+def check_reproduction(
+    program: str, seeds: Sequence[str], overrides: Sequence[str], set_here: Collection[str]
+) -> None:
+    """Refuses bad `--seeds`, and training flags after `--` that `reproduce` sets itself."""
+    if not seeds or not all(seed.isdecimal() for seed in seeds):
+        raise UserError("--seeds must list whole numbers, such as 0,1,2")
+    for override in overrides:
+        if override.lstrip("-").partition("=")[0] in set_here:
+            raise UserError(
+                f"{override} is chosen by `{program} reproduce`: leave it out after `--`"
+            )
 
 
 def _fail(program: str, message: object, status: int = 1) -> int:

@@ -6,7 +6,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from ggt_jax.extraction.mosaic import Mosaic
-from ggt_jax.roads.geometry import line_ends, merge_lines, split_lines, unique_rows
+from ggt_jax.roads.geometry import is_dead_end, line_ends, merge_lines, split_lines, unique_rows
 
 # Lengths and areas are in the mosaic's pixels, which are a metre wide for the shipped model.
 _SAMPLE_PIXELS, _SAMPLES = 768, 6
@@ -26,14 +26,14 @@ def has_stray_fragments(mosaic: Mosaic, inland: shapely.Geometry) -> bool:
         if not count:
             continue
         rows, columns = np.nonzero(labels)
-        areas = np.bincount(labels[rows, columns])
-        is_small = areas[labels[rows, columns]] <= _FRAGMENT_AREA
-        rows, columns = rows[is_small], columns[is_small]
+        shapes = labels[rows, columns]
+        road_areas.append(len(shapes))
+        is_small = np.bincount(shapes)[shapes] <= _FRAGMENT_AREA
+        rows, columns, shapes = rows[is_small], columns[is_small], shapes[is_small]
         # A road that the block's or the map's border cuts off is no speck.
         is_cut = np.isin([rows, columns], (0, _SAMPLE_PIXELS - 1)).any(axis=0)
         is_cut |= ~shapely.intersects_xy(inland, columns + block.col_off, rows + block.row_off)
-        fragments += len(np.setdiff1d(labels[rows, columns], labels[rows, columns][is_cut]))
-        road_areas.append(areas.sum())
+        fragments += len(np.setdiff1d(shapes, shapes[is_cut]))
         if len(road_areas) == _SAMPLES:
             break
     return bool(fragments >= max(_MIN_FRAGMENTS, sum(road_areas) / _ROAD_AREA_PER_FRAGMENT))
@@ -44,11 +44,13 @@ def close_gaps(lines: np.ndarray, reach: float, inland: shapely.Geometry) -> np.
 
     Links end at vertices, so those of `lines` must be closely spaced.
     """
+    if not reach:
+        return lines
     points, owner = shapely.get_coordinates(lines, include_z=True, return_index=True)
     places, (nodes, ends) = points[:, :2], line_ends(lines)
-    line, side = np.nonzero(np.bincount(ends.ravel())[ends] == 1)
+    line, side = np.nonzero(is_dead_end(ends))
     tips = np.searchsorted(owner, line + side) - side
-    if not reach or not len(tips):
+    if not len(tips):
         return lines
     lengths, headings = shapely.length(lines[line]), np.zeros_like(places)
     back = np.minimum(lengths, _HEADING_LENGTH)

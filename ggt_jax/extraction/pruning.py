@@ -15,20 +15,20 @@ _MIN_DEAD_END_MERIT = 1.0
 
 def prune(lines: np.ndarray, threshold: float) -> np.ndarray:
     """Cuts dead ends back to where they reach `threshold`, and drops those that barely do."""
-    for least_merit, cut in ((0, True), (_MIN_DEAD_END_MERIT, False)):
-        if len(lines):
-            parts = _split_at(lines, threshold) if cut else lines
-            lines = merge_lines(_peel(parts, _merits(parts, threshold) < least_merit))
-    return lines
+    if not len(lines):
+        return lines
+    trimmed = _peel(_split_at(lines, threshold), threshold, 0)
+    return _peel(trimmed, threshold, _MIN_DEAD_END_MERIT) if len(trimmed) else trimmed
 
 
-def _peel(lines: np.ndarray, is_poor: np.ndarray) -> np.ndarray:
+def _peel(lines: np.ndarray, threshold: float, least_merit: float) -> np.ndarray:
     """Takes off poor dead ends, then those that this lays bare."""
+    is_poor = _merits(lines, threshold) < least_merit
     ends, kept = line_ends(lines)[1], np.ones(len(lines), bool)
     for _ in range(_ROUNDS):
         degrees = np.bincount(ends.ravel(), kept.repeat(2))
         kept &= ~(is_poor & (degrees[ends] == 1).any(axis=1))
-    return lines[kept]
+    return merge_lines(lines[kept])
 
 
 def _merits(lines: np.ndarray, threshold: float) -> np.ndarray:

@@ -4,13 +4,13 @@ import numpy as np
 import shapely
 from scipy.sparse import csgraph
 
-from ggt_jax.roads.geometry import line_ends, link_matrix, merge_lines
+from ggt_jax.roads.geometry import is_dead_end, line_ends, link_matrix, merge_lines
 
 
 def drop_spurs(lines: np.ndarray, length: float) -> np.ndarray:
     """Without dead ends and loops shorter than `length`."""
     _, ends = line_ends(lines)
-    leads_nowhere = (np.bincount(ends.ravel())[ends] == 1).any(axis=1) | (ends[:, 0] == ends[:, 1])
+    leads_nowhere = is_dead_end(ends).any(axis=1) | (ends[:, 0] == ends[:, 1])
     return merge_lines(lines[~(leads_nowhere & (shapely.length(lines) < length))])
 
 
@@ -47,7 +47,7 @@ def fit_to_border(
     `inland`, a line keeps the course that it had before.
     """
     nodes, ends = line_ends(lines)
-    tips, is_dead = nodes[ends], np.bincount(ends.ravel())[ends] == 1
+    tips, is_dead = nodes[ends], is_dead_end(ends)
     is_near = is_dead & ~shapely.intersects_xy(ground.buffer(-reach), *np.moveaxis(tips, -1, 0))
     lines = lines.copy()
     for line, side in np.argwhere(is_near):

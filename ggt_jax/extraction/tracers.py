@@ -23,7 +23,7 @@ from ggt_jax.extraction.settings import SEGMENTER_GAP
 from ggt_jax.extraction.tiling import STRIDE, decode_map
 from ggt_jax.extraction.tracing import MARGIN, trace_block
 from ggt_jax.extraction.voting import CELLS_PER_PIXEL, tally
-from ggt_jax.roads.geometry import line_ends, merge_lines, unique_rows
+from ggt_jax.roads.geometry import is_dead_end, line_ends, merge_lines, unique_rows
 from ggt_jax.tiles.spec import IMAGE_SIZE
 from streetgraph.threads import map_in_threads
 
@@ -106,10 +106,13 @@ class ModelTracer:
     def _vote(self, cells: np.ndarray, gap: float) -> np.ndarray:
         image = np.asarray(PIL.Image.fromarray(cells).reduce(CELLS_PER_PIXEL))
         decoded = decode_map(image, self.reader)
-        votes = tally(decoded, image.shape) if decoded else np.zeros_like(cells)
+        inner = np.s_[_VOTE_MARGIN:-_VOTE_MARGIN, _VOTE_MARGIN:-_VOTE_MARGIN]
+        if decoded is None:
+            return np.zeros_like(cells[inner])
+        votes = tally(decoded, image.shape)
         # The model may not invent a road across more bare ground than `gap`.
         votes *= ndimage.maximum_filter(cells >= _FAINTEST_TRACE, 2 * round(gap / 2) + 1)
-        return votes[_VOTE_MARGIN:-_VOTE_MARGIN, _VOTE_MARGIN:-_VOTE_MARGIN]
+        return votes[inner]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -134,7 +137,7 @@ class SkeletonTracer:
     def _join_dead_ends(self, lines: np.ndarray) -> np.ndarray:
         """Links each dead end to the nearest one of another line, if that is near enough."""
         nodes, ends = line_ends(lines)
-        line, side = np.nonzero(np.bincount(ends.ravel())[ends] == 1)
+        line, side = np.nonzero(is_dead_end(ends))
         tips = nodes[ends[line, side]]
         if not self.gap_length or len(tips) < 3:
             return lines

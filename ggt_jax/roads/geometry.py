@@ -53,6 +53,11 @@ def line_ends(lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return ends[first], node.reshape(-1, 2)
 
 
+def is_dead_end(ends: np.ndarray) -> np.ndarray:
+    """For the indices of `line_ends`, whether no other end is at the same node."""
+    return np.bincount(ends.ravel())[ends] == 1
+
+
 def merge_lines(lines: np.ndarray) -> np.ndarray:
     """Joins lines wherever exactly two meet."""
     if not len(lines):

@@ -15,6 +15,7 @@ from typing import Any
 from absl import flags
 
 from civic_cli import models, stages
+from streetgraph.cli import check_reproduction
 from streetgraph.errors import UserError
 
 EXPERIMENTS = ("hidden_pairs", "civic_photos")
@@ -64,8 +65,4 @@ def _check_flags(overrides: list[str]) -> None:
         raise UserError("the paper's own route trains its detector: leave out --checkpoint")
     if not set(FLAGS.experiments) <= set(EXPERIMENTS):
         raise UserError(f"--experiments takes {' and '.join(EXPERIMENTS)}")
-    if not FLAGS.seeds or not all(seed.isdecimal() for seed in FLAGS.seeds):
-        raise UserError("--seeds must list whole numbers, such as 0,1,2")
-    for override in overrides:
-        if override.lstrip("-").partition("=")[0] in _SET_HERE:
-            raise UserError(f"{override} is chosen by `civic reproduce`: leave it out after `--`")
+    check_reproduction("civic", FLAGS.seeds, overrides, _SET_HERE)

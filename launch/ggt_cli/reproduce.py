@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 from absl import flags
 
 from ggt_cli import options, train
+from streetgraph.cli import check_reproduction
 from streetgraph.errors import UserError
 
 if TYPE_CHECKING:
@@ -71,11 +72,7 @@ def _check_flags(overrides: list[str]) -> None:
         chosen = set(getattr(FLAGS, name))
         if not chosen or not chosen <= set(known):
             raise UserError(f"--{name} must list some of {', '.join(known)}")
-    if not FLAGS.seeds or not all(seed.isdecimal() for seed in FLAGS.seeds):
-        raise UserError("--seeds must list whole numbers, such as 0,1,2")
-    for override in overrides:
-        if override.lstrip("-").partition("=")[0] in _SET_HERE:
-            raise UserError(f"{override} is chosen by `ggt reproduce`: leave it out after `--`")
+    check_reproduction("ggt", FLAGS.seeds, overrides, _SET_HERE)
 
 
 def _plan(model: str, pretraining: str, seed: int, overrides: list[str]) -> "Run":

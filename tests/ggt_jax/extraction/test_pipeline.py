@@ -86,7 +86,7 @@ def test_blocks_leave_no_seams(draw, monkeypatch, method):
     monkeypatch.setattr(tracers, "_VOTE_TILES", 1)
     pieced = ggt_jax.extract(mask, method=method)
     assert degrees(pieced) == degrees(whole)
-    assert as_shape(pieced).hausdorff_distance(as_shape(whole)) < 1.5
+    assert as_shape(pieced).hausdorff_distance(as_shape(whole)) < 0.5
 
 
 @pytest.mark.parametrize("method", ["model", "tuned_skeleton"])
