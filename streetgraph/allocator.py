@@ -1,9 +1,12 @@
-"""Stops glibc from handing large buffers back to the kernel between steps."""
+"""Tunes glibc's heap for large buffers that are allocated afresh on every step."""
 
 import ctypes
+import mmap
 import platform
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+_NEVER = -1
+_BYTES_IN_HUGE_PAGES = 2**31
 
 
 def keep_freed_memory() -> None:
@@ -14,7 +17,17 @@ def keep_freed_memory() -> None:
     """
     if platform.libc_ver()[0] != "glibc":
         return
-    mallopt = ctypes.CDLL(None).mallopt
-    mallopt(_M_ARENA_MAX, 1)  # Other arenas map anything over 64 MB, whatever the settings.
-    mallopt(_M_MMAP_MAX, 0)
-    mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_ARENA_MAX, 1)  # Other arenas map anything over 64 MB, whatever the settings.
+    libc.mallopt(_M_MMAP_MAX, 0)
+    libc.mallopt(_M_TRIM_THRESHOLD, _NEVER)
+    _ask_for_huge_pages(libc, _BYTES_IN_HUGE_PAGES)
+
+
+def _ask_for_huge_pages(libc: ctypes.CDLL, size: int) -> None:
+    """Marks the heap's next `size` bytes. They take no memory until they are used."""
+    libc.malloc.restype = ctypes.c_void_p
+    if start := libc.malloc(ctypes.c_size_t(size)):
+        page = ctypes.c_void_p(start - start % mmap.PAGESIZE)
+        libc.madvise(page, ctypes.c_size_t(size), mmap.MADV_HUGEPAGE)
+        libc.free(ctypes.c_void_p(start))
