@@ -17,7 +17,6 @@ from jaxtyping import Array, Float
 from streetgraph import mesh
 
 Matrix = Float[Array, "rows columns"]
-_PADDING = 1
 _MIN_ROUNDED_WIDTH = 16
 _FEW_ROWS = range(32, 129)
 _LARGE_KERNEL = 1 << 17
@@ -28,7 +27,7 @@ def product(left: Array, right: Array, dtype: DTypeLike) -> Array:
     return jnp.matmul(left.astype(dtype), right.astype(dtype), preferred_element_type=jnp.float32)
 
 
-def _times_transposed(left: Matrix, right: Matrix) -> Matrix:
+def times_transposed(left: Matrix, right: Matrix) -> Matrix:
     """`left @ right.T`."""
     if mesh.on_cpu() and len(left) in _FEW_ROWS and right.size >= _LARGE_KERNEL:
         # The CPU repacks the right operand for every product, so the few rows go on that side.
@@ -42,49 +41,83 @@ def _contract_columns(left: Matrix, right: Matrix) -> Matrix:
 
 
 def transposed_product(left: Array, right: Array) -> Array:
-    """`left.mT @ right`. Padding is what keeps XLA from folding the transpose into the product."""
+    """`left.mT @ right`."""
+    return _transposed_product_and_sums(left, right)[0]
+
+
+def _transposed_product_and_sums(left: Array, right: Array) -> tuple[Array, Array]:
+    """Also the sums of `right`'s columns, which a row of ones under `left.mT` gives for nothing.
+
+    That row is what keeps XLA from folding the transpose into the product.
+    """
     if not mesh.on_cpu():
-        return product(left.mT, right, right.dtype)
-    padding = [(0, 0)] * (left.ndim - 2) + [(0, _PADDING), (0, 0)]
-    return product(jnp.pad(left.mT, padding), right, right.dtype)[..., :-_PADDING, :]
+        return product(left.mT, right, right.dtype), right.sum(-2, jnp.float32)
+    padding = [(0, 0)] * (left.ndim - 2) + [(0, 1), (0, 0)]
+    both = product(jnp.pad(left.mT, padding, constant_values=1), right, right.dtype)
+    return both[..., :-1, :], both[..., -1, :]
 
 
-@functools.partial(jax.custom_vjp, nondiff_argnums=(2, 3))
-def _linear(inputs: Matrix, kernel: Matrix, widening: bool, dtype: DTypeLike) -> Matrix:
-    """`inputs @ kernel` if `widening`, else `inputs @ kernel.T`."""
-    return _linear_forward(inputs, kernel, widening, dtype)[0]
+@functools.partial(jax.custom_vjp, nondiff_argnums=(3, 4))
+def _linear(
+    inputs: Matrix, kernel: Matrix, bias: Array, dtype: DTypeLike, transposed: bool
+) -> Matrix:
+    return _linear_forward(inputs, kernel, bias, dtype, transposed)[0]
 
 
 def _linear_forward(
-    inputs: Matrix, kernel: Matrix, widening: bool, dtype: DTypeLike
+    inputs: Matrix, kernel: Matrix, bias: Array, dtype: DTypeLike, transposed: bool
 ) -> tuple[Matrix, tuple[Matrix, Matrix]]:
     rounded, kernel = inputs.astype(dtype), kernel.astype(dtype)
-    if widening:
-        return product(rounded, kernel, dtype), (inputs, kernel)
-    return _times_transposed(rounded, kernel), (rounded, kernel)
+    outputs = times_transposed(rounded, kernel) if transposed else product(rounded, kernel, dtype)
+    return outputs + bias, (rounded, kernel)
 
 
 def _linear_backward(
-    widening: bool, dtype: DTypeLike, saved: tuple[Matrix, Matrix], gradient: Matrix
-) -> tuple[Matrix, Matrix]:
+    dtype: DTypeLike, transposed: bool, saved: tuple[Matrix, Matrix], gradient: Matrix
+) -> tuple[Matrix, Matrix, Array]:
     inputs, kernel = saved
     rounded = gradient.astype(dtype)
-    if widening:
-        return _times_transposed(rounded, kernel), transposed_product(inputs, rounded)
-    return product(rounded, kernel, dtype), transposed_product(gradient, inputs)
+    if transposed:
+        to_inputs = product(rounded, kernel, dtype)
+        return to_inputs, transposed_product(gradient, inputs), gradient.sum(0)
+    to_inputs = times_transposed(rounded, kernel)
+    if len(kernel) > kernel.shape[1]:  # Only the narrower of the two activations is transposed.
+        return to_inputs, transposed_product(gradient, inputs).T, gradient.sum(0)
+    return to_inputs, *_transposed_product_and_sums(inputs, rounded)
 
 
 _linear.defvjp(_linear_forward, _linear_backward)
+
+
+def linear(
+    inputs: Float[Array, "*batch inputs"],
+    kernel: Matrix,
+    bias: Float[Array, " features"] | None,
+    dtype: DTypeLike,
+    *,
+    transposed: bool = False,
+    rounded: bool = False,
+) -> Float[Array, "*batch features"]:
+    """`inputs @ kernel + bias`, or the same with `kernel.T`, with products in `dtype`.
+
+    If `rounded`, the result may be of `activation_type`. Otherwise it is float32.
+    """
+    rows, features = inputs.reshape(-1, inputs.shape[-1]), kernel.shape[0 if transposed else 1]
+    bias = jnp.zeros(features) if bias is None else bias
+    dtype = dtype if _is_worth_rounding(kernel) else jnp.float32
+    if rounded and not mesh.on_cpu():
+        kernel = kernel.T if transposed else kernel
+        outputs = rows.astype(dtype) @ kernel.astype(dtype) + bias.astype(dtype)
+    else:
+        outputs = _linear(rows.astype(jnp.float32), kernel, bias, dtype, transposed)
+    return outputs.reshape(*inputs.shape[:-1], features)
 
 
 def flax_dense(features: int, dtype: DTypeLike, **options: Any) -> nn.Dense:
     """`nn.Dense`, with its own layout of the kernel and this module's products."""
 
     def multiply(inputs: Array, kernel: Matrix, *_: Any, **__: Any) -> Array:
-        rounding = dtype if _is_worth_rounding(kernel) else jnp.float32
-        rows, widening = inputs.reshape(-1, len(kernel)), len(kernel) <= features
-        outputs = _linear(rows, kernel if widening else kernel.T, widening, rounding)
-        return outputs.reshape(*inputs.shape[:-1], features)
+        return linear(inputs, kernel, None, dtype)
 
     return nn.Dense(features, dot_general=multiply, **options)
 
@@ -120,16 +153,10 @@ class Dense(nn.Module):
         width = inputs.shape[-1]
         initializer = nn.initializers.normal(self.init_scale * width**-0.5)
         kernel = self.param("kernel", initializer, tuple(sorted((width, self.features))))
-        rows, widening = inputs.reshape(-1, width), width <= self.features
-        dtype = self.dtype if _is_worth_rounding(kernel) else jnp.float32
-        if self.rounded and not mesh.on_cpu():
-            outputs = rows.astype(dtype) @ (kernel if widening else kernel.T).astype(dtype)
-        else:
-            outputs = _linear(rows.astype(jnp.float32), kernel, widening, dtype)
-        if self.use_bias:
-            bias = self.param("bias", nn.initializers.zeros, (self.features,))
-            outputs += bias.astype(outputs.dtype)
-        return outputs.reshape(*inputs.shape[:-1], self.features)
+        zeros = nn.initializers.zeros
+        bias = self.param("bias", zeros, (self.features,)) if self.use_bias else None
+        narrowing = width > self.features
+        return linear(inputs, kernel, bias, self.dtype, transposed=narrowing, rounded=self.rounded)
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(1,))

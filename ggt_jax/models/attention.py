@@ -30,44 +30,41 @@ def split_heads(tokens: Tokens, heads: int) -> Heads:
     return tokens.reshape(*tokens.shape[:2], heads, -1).swapaxes(1, 2)
 
 
-@jax.custom_vjp
 def _compare(queries: Heads, keys: Heads) -> Array:
-    return jnp.einsum("bhqd,bhkd->bhqk", queries, keys)
+    return jnp.einsum("bhqd,bhkd->bhqk", queries, keys).astype(jnp.float32)
 
 
-@jax.custom_vjp
-def _mix(weights: Array, values: Heads) -> Heads:
-    return weights @ values
+def _attend_forward(
+    queries: Heads, keys: Heads, values: Heads, visible: Array | bool
+) -> tuple[Heads, tuple[Array, ...]]:
+    scores = jnp.where(visible, _compare(queries, keys) * queries.shape[-1] ** -0.5, -1e9)
+    weights = jax.nn.softmax(scores).astype(values.dtype)
+    mixed = weights @ values
+    return mixed, (queries, keys, values, weights, mixed)
 
 
-# Autodiff's gradients are the same, but take XLA's slow path for a transposed operand.
-_compare.defvjp(
-    lambda *operands: (_compare(*operands), operands),
-    lambda saved, gradient: (gradient @ saved[1], transposed_product(gradient, saved[0])),
-)
-_mix.defvjp(
-    lambda *operands: (_mix(*operands), operands),
-    lambda saved, gradient: (_compare(gradient, saved[1]), transposed_product(saved[0], gradient)),
-)
+def _attend_backward(saved: tuple[Array, ...], gradient: Heads) -> tuple[Heads, Heads, Heads, None]:
+    """Autodiff's are the same, but take the CPU's slow path for a transposed operand."""
+    queries, keys, values, weights, mixed = saved
+    expected = (gradient * mixed).sum(-1, keepdims=True)
+    to_scores = weights * (_compare(gradient, values) - expected) * queries.shape[-1] ** -0.5
+    to_keys = transposed_product(to_scores, queries)
+    return to_scores @ keys, to_keys, transposed_product(weights, gradient), None
 
 
-def _compare_rounded(queries: Heads, keys: Heads) -> Array:
-    return jnp.matmul(queries, keys.mT).astype(jnp.float32)
+def _attend(queries: Heads, keys: Heads, values: Heads, visible: Array | bool) -> Heads:
+    return _attend_forward(queries, keys, values, visible)[0]
 
 
-def _mix_rounded(weights: Array, values: Heads) -> Heads:
-    return weights.astype(values.dtype) @ values
+_attend_on_cpu = jax.custom_vjp(_attend)
+_attend_on_cpu.defvjp(_attend_forward, _attend_backward)
 
 
 def attend(
-    queries: Heads, source: KeysValues, visible: Bool[Array, "steps sources"] | None = None
+    queries: Heads, source: KeysValues, visible: Bool[Array, "steps sources"] | bool = True
 ) -> Tokens:
     """softmax(Q Kᵀ / √depth) V, with the heads joined again."""
-    compare, mix = (_compare, _mix) if mesh.on_cpu() else (_compare_rounded, _mix_rounded)
-    scores = compare(queries, source.keys) * queries.shape[-1] ** -0.5
-    if visible is not None:
-        scores = jnp.where(visible, scores, -1e9)
-    mixed = mix(jax.nn.softmax(scores), source.values).swapaxes(1, 2)
+    mixed = (_attend_on_cpu if mesh.on_cpu() else _attend)(queries, *source, visible).swapaxes(1, 2)
     return mixed.reshape(*mixed.shape[:2], -1)
 
 

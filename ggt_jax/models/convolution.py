@@ -1,5 +1,6 @@
 """What the convolutional networks share."""
 
+import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 Grid = Float[Array, "batch rows columns channels"]
@@ -17,3 +18,9 @@ def unfold(grid: Grid, factor: int) -> Grid:
     batch, rows, columns, _ = grid.shape
     blocks = grid.reshape(batch, rows, columns, factor, -1).swapaxes(2, 3)
     return blocks.reshape(batch, rows * factor, columns * factor, -1)
+
+
+def windows(blocks: Grid) -> Grid:
+    """Each cell beside its neighbours to the right and below, so one row and column fewer."""
+    halves = (slice(None, -1), slice(1, None))
+    return jnp.concatenate([blocks[:, y, x] for y in halves for x in halves], axis=-1)

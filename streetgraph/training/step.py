@@ -11,6 +11,12 @@ import optax
 from streetgraph import mesh
 from streetgraph.training.task import Batch, Measurements, ModelState, Params, Task
 
+_COMPILER_OPTIONS: dict[str, dict[str, Any]] = {
+    "cpu": {"xla_cpu_prefer_vector_width": 512},
+    # XLA would compile and time Triton kernels for each of up to 120 shapes, which takes minutes.
+    "gpu": {"xla_gpu_enable_triton_gemm": False},
+}
+
 
 class TrainState(NamedTuple):
     step: jax.Array
@@ -52,7 +58,10 @@ def make_step(
         return state, jax.tree.map(jnp.mean, measurements)
 
     return jax.jit(
-        steps if stacked else step, donate_argnums=0, out_shardings=mesh.replicated(devices)
+        steps if stacked else step,
+        donate_argnums=0,
+        out_shardings=mesh.replicated(devices),
+        compiler_options=_COMPILER_OPTIONS.get(jax.default_backend()),
     )
 
 

@@ -4,7 +4,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 
 from ggt_jax.models.base import Images
-from ggt_jax.models.convolution import Grid, fold, unfold
+from ggt_jax.models.convolution import Grid, fold, unfold, windows
 from streetgraph.layers import Dense, activation_type
 
 CELL_PIXELS = 4
@@ -48,9 +48,8 @@ class MapEncoder(nn.Module):
         # The square root brings out faint roads, which are what settle a gap.
         pixels = 2 * jnp.stack([images, jnp.sqrt(images)], axis=-1) - 0.5
         # Offset blocks, taken 2 × 2, give each cell an 8 × 8 window of pixels.
-        offset = fold(jnp.pad(pixels, ((0, 0), (2, 2), (2, 2), (0, 0)), "edge"), CELL_PIXELS)
-        halves = (slice(None, -1), slice(1, None))
-        patches = jnp.concatenate([offset[:, y, x] for y in halves for x in halves], axis=-1)
+        padded = jnp.pad(pixels, ((0, 0), (2, 2), (2, 2), (0, 0)), "edge")
+        patches = windows(fold(padded, CELL_PIXELS))
         fine = blocks(project(nn.relu(project(patches, 2 * self.channels)), self.channels), 1)
         middle = blocks(project(fold(fine, 2), 2 * self.channels), 2)
         coarse = blocks(project(fold(middle, 2), 3 * self.channels), 4)
