@@ -13,8 +13,9 @@ from jaxtyping import Array, Float
 from civic_jax.relations.civic_pairs import CivicPairs
 from civic_jax.relations.model import RelationModel
 from civic_jax.relations.motifnet import MotifNet
+from streetgraph.dropout import Dropout
 from streetgraph.errors import UserError
-from streetgraph.layers import Dense
+from streetgraph.layers import Dense, flax_dense
 from streetgraph.training.batches import Batches, shuffled_indices
 from streetgraph.training.task import Objective, Task
 
@@ -56,8 +57,8 @@ class Discriminator(nn.Module):
         for _ in range(2):
             x = Dense(self.width, use_bias=False)(x)
             x = nn.BatchNorm(use_running_average=not train, momentum=0.9)(x)
-            x = nn.Dropout(0.5, deterministic=not train)(nn.leaky_relu(x, 0.2))
-        return nn.Dense(2)(x)
+            x = Dropout(0.5)(nn.leaky_relu(x, 0.2), train)
+        return flax_dense(2, jnp.float32)(x)
 
 
 def adversarial_task(model: RelationModel, pairs: CivicPairs, config: AdversarialConfig) -> Task:

@@ -1,79 +1,84 @@
-"""MotifNet's recurrent layers: the biLSTM of equations 1 and 4, and the decoder of 2 and 3."""
+"""An LSTM over padded sequences, with backpropagation through time written out.
 
+Autodiff's loop stores a dozen arrays and adds to the recurrent kernel's gradient on every step.
+This one stores three, and leaves all that it can to whole-sequence operations outside the loop.
+"""
+
+import functools
 from typing import Any
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+import numpy as np
+from jaxtyping import Array, Float
 
-from streetgraph.layers import flax_dense
+from streetgraph.layers import Matrix, product, times_transposed, transposed_product
+
+Gates = Float[Array, "*steps batch gates"]
+Hidden = Float[Array, "*steps batch width"]
 
 
-def _cell(gates: Array, memory: Array, real: Array | float = 1.0) -> tuple[Array, Array]:
+def squash(gates: Gates) -> Gates:
+    """σ(x) = (1 + tanh(x / 2)) / 2, so one tanh serves all four gates."""
+    return jnp.tanh(gates * np.repeat([0.5, 0.5, 1, 0.5], gates.shape[-1] // 4))
+
+
+def cell(squashed: Gates, memory: Hidden, real: Array | float = 1.0) -> tuple[Hidden, Hidden]:
     """The next hidden state and memory, which are zero unless `real`."""
-    admit, keep, update, emit = jnp.split(gates, 4, -1)
-    memory = real * (nn.sigmoid(keep) * memory + nn.sigmoid(admit) * nn.tanh(update))
-    return nn.sigmoid(emit) * nn.tanh(memory), memory
+    admit, keep, update, emit = jnp.split(squashed, 4, -1)
+    memory = real / 2 * ((1 + keep) * memory + (1 + admit) * update)
+    return (1 + emit) / 2 * jnp.tanh(memory), memory
 
 
-class BiLSTM(nn.Module):
-    """Both directions in one scan. `nn.Bidirectional` makes two, which start up more slowly."""
-
-    width: int
-    dtype: str
-
-    @nn.compact
-    def __call__(
-        self, inputs: Float[Array, "batch objects features"], mask: Bool[Array, "batch objects"]
-    ) -> Float[Array, "batch objects context"]:
-        recurrent = self.param(
-            "recurrent", nn.initializers.normal(self.width**-0.5), (2, self.width, 4 * self.width)
-        )
-        driven = flax_dense(8 * self.width, self.dtype)(inputs.swapaxes(0, 1))
-        forward, backward = jnp.split(driven, 2, -1)
-        drives = jnp.stack([forward, backward[::-1]], 1)
-        masks = jnp.stack([mask.T, mask.T[::-1]], 1)[..., None]
-
-        def step(state: tuple[Array, Array], slot: tuple[Array, Array]) -> tuple[Any, Array]:
-            (hidden, memory), (drive, real) = state, slot
-            # Padding holds the state at zero, so the backward pass starts at the last real object.
-            hidden, memory = _cell(drive + hidden @ recurrent, memory, real)
-            return (hidden, memory), hidden
-
-        zeros = jnp.zeros((2, len(inputs), self.width))
-        _, outputs = jax.lax.scan(step, (zeros, zeros), (drives, masks))
-        return jnp.concatenate([outputs[:, 0], outputs[::-1, 1]], -1).swapaxes(0, 1)
+@functools.partial(jax.custom_vjp, nondiff_argnums=(3,))
+def lstm(drives: Gates, recurrent: Matrix, real: Array, dtype: str) -> Hidden:
+    """Each step's hidden state, where `drives` are the inputs' part of the gates."""
+    return _forward(drives, recurrent, real, dtype)[0]
 
 
-class ObjectDecoder(nn.Module):
-    """h_i = LSTM([c_i; o_(i-1)]) and o_i = argmax(W_o h_i). Class 0 only starts the sequence."""
+def _forward(drives: Gates, recurrent: Matrix, real: Array, dtype: str) -> tuple[Hidden, Any]:
+    recurrent = recurrent.astype(dtype)
 
-    classes: int
-    width: int
-    dtype: str
+    def step(state: tuple[Hidden, Hidden], slot: tuple[Gates, Array]) -> Any:
+        (hidden, memory), (drive, is_real) = state, slot
+        squashed = squash(drive + product(hidden, recurrent, dtype))
+        after = cell(squashed, memory, is_real)
+        return after, (*after, squashed)
 
-    @nn.compact
-    def __call__(
-        self, c: Float[Array, "batch objects context"], truth: Int[Array, "batch objects"] | None
-    ) -> Float[Array, "batch objects classes"]:
-        """The logits W_o h_i. Each step is fed the label before from `truth`, or else its own."""
-        width, normal = self.width, nn.initializers.normal(self.width**-0.5)
-        recurrent = self.param("recurrent", normal, (width, 4 * width))
-        previous = self.param("previous", normal, (self.classes, 4 * width))
-        w_o = self.param("w_o", normal, (self.classes, width))
-        b_o = self.param("b_o", nn.initializers.zeros, (self.classes,))
-        drives = flax_dense(4 * width, self.dtype)(c.swapaxes(0, 1))
+    zeros = jnp.zeros((drives.shape[1], len(recurrent)))
+    _, (outputs, memories, squashed) = jax.lax.scan(step, (zeros, zeros), (drives, real))
+    return outputs, (outputs, memories, squashed, real, recurrent)
 
-        def step(state: tuple[Array, ...], slot: tuple[Array, Array | None]) -> tuple[Any, Array]:
-            (hidden, memory, label), (drive, true_label) = state, slot
-            fed = jnp.take(previous, label, axis=0)
-            hidden, memory = _cell(drive + fed + hidden @ recurrent, memory)
-            logits = (hidden @ w_o.T + b_o).at[:, 0].set(-1e4)
-            label = logits.argmax(-1) if true_label is None else true_label
-            return (hidden, memory, label), logits
 
-        zeros = jnp.zeros((len(c), width))
-        start = (zeros, zeros, jnp.zeros(len(c), jnp.int32))
-        _, logits = jax.lax.scan(step, start, (drives, None if truth is None else truth.T))
-        return logits.swapaxes(0, 1)
+def _backward(dtype: str, saved: Any, gradient: Hidden) -> tuple[Gates, Matrix, None]:
+    outputs, memories, squashed, real, recurrent = saved
+    admit, keep, update, emit = jnp.split(squashed, 4, -1)
+    shown = jnp.tanh(memories)
+    # The slopes of the memory for three gates, and of the hidden state for the fourth.
+    slopes = [
+        real * update / 4 * (1 - admit**2),
+        real * _delayed(memories) / 4 * (1 - keep**2),
+        real * (1 + admit) / 2 * (1 - update**2),
+        shown / 4 * (1 - emit**2),
+    ]
+
+    def step(state: tuple[Hidden, Hidden], slot: Any) -> Any:
+        (to_hidden, to_memory), (to_output, by_gate, showing, keeping) = state, slot
+        to_hidden += to_output
+        to_memory += to_hidden * showing
+        parts = [*(to_memory * slope for slope in by_gate[:3]), to_hidden * by_gate[3]]
+        to_gates = jnp.concatenate(parts, -1)
+        return (times_transposed(to_gates.astype(dtype), recurrent), to_memory * keeping), to_gates
+
+    zeros = jnp.zeros_like(outputs[0])
+    slots = gradient, slopes, (1 + emit) / 2 * (1 - shown**2), real * (1 + keep) / 2
+    _, to_gates = jax.lax.scan(step, (zeros, zeros), slots, reverse=True)
+    rows = (jax.lax.collapse(steps, 0, 2) for steps in (_delayed(outputs), to_gates.astype(dtype)))
+    return to_gates, transposed_product(*rows), None
+
+
+def _delayed(steps: Hidden) -> Hidden:
+    return jnp.pad(steps[:-1], ((1, 0), (0, 0), (0, 0)))
+
+
+lstm.defvjp(_forward, _backward)

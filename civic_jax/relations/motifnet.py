@@ -15,8 +15,9 @@ from jaxtyping import Array, Bool, Float, Int
 from civic_jax.backbones.regions import RegionConfig, Regions
 from civic_jax.boxes import union
 from civic_jax.relations.geometry import box_geometry, pair_geometry
-from civic_jax.relations.lstm import BiLSTM, ObjectDecoder
+from civic_jax.relations.recurrent import BiLSTM, ObjectDecoder
 from civic_jax.vocabulary import canonical_class, canonical_predicate
+from streetgraph.dropout import Dropout
 from streetgraph.layers import flax_dense
 
 UNKNOWN = "(unknown)"
@@ -96,7 +97,7 @@ class MotifNet(nn.Module):
         self.pair_bias = self.param(
             "pair_bias", nn.initializers.zeros, (classes, classes, predicates)
         )
-        self.drop = nn.Dropout(config.dropout)
+        self.drop = Dropout(config.dropout)
         if config.decoder:
             self.decoder = ObjectDecoder(classes, config.context_width, self.dtype)
         if config.regions:
@@ -140,19 +141,19 @@ class MotifNet(nn.Module):
         return pixels and pixels._replace(maps=self.regions.reduce(pixels.maps))
 
     def _see(self, maps: Array, boxes: Array, train: bool) -> Array:
-        return self.drop(self.region_norm(self.regions(maps, boxes)), deterministic=not train)
+        return self.drop(self.region_norm(self.regions(maps, boxes)), train)
 
     def _object_context(self, objects: Objects, pixels: Pixels | None, train: bool) -> Context:
         """Equation 1: C = biLSTM([f_i; W_1 l_i])."""
         f = [nn.relu(self.position_code(box_geometry(objects.boxes)))]
         f += [self._see(*pixels, train)] if pixels else []
         c = self.object_context(jnp.concatenate([*f, self.w_1(objects.classes)], -1), objects.mask)
-        return self.drop(c, deterministic=not train)
+        return self.drop(c, train)
 
     def _edge_context(self, c: Context, objects: Objects, train: bool) -> Context:
         """Equation 4: D = biLSTM([c_i; W_2 o_i])."""
         d = self.edge_context(jnp.concatenate([c, self.w_2(objects.classes)], -1), objects.mask)
-        return self.drop(d, deterministic=not train)
+        return self.drop(d, train)
 
     def _relate(
         self, c: Context, objects: Objects, pairs: Pairs, pixels: Pixels | None, train: bool

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 from civic_jax.relations.geometry import box_geometry, pair_geometry
-from civic_jax.relations.lstm import ObjectDecoder
 from civic_jax.relations.padding import MAX_OBJECTS, pad_objects, pad_scene
+from civic_jax.relations.recurrent import ObjectDecoder
 from civic_jax.relations.scene import Scene
 from streetgraph.batching import stack
 
