@@ -4,16 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 import shapely
-from scipy.sparse import csgraph
 
-from ggt_jax.metrics.routing import graph_with_stops
+from ggt_jax.metrics.routing import Routes
 from ggt_jax.roads.geometry import line_ends, repeat_with_rank
 
 CONTROL_SPACING = 50.0
 SNAP_DISTANCE = 4.0
 MAX_ORIGINS = 5000
 _MIN_PATH = 0.001
-_DISTANCES_AT_ONCE = 2**22
+_DISTANCES_AT_ONCE = 2**19
 
 
 class Apls(NamedTuple):
@@ -46,23 +45,22 @@ def _one_way(source: np.ndarray, target: np.ndarray) -> float:
     line, distance = _control_points(source)
     points = shapely.line_interpolate_point(source[line], distance)
     snapped, onto = shapely.STRtree(target).query_nearest(points, SNAP_DISTANCE, all_matches=False)
-    source_graph = graph_with_stops(source, line, distance)
+    source_routes = Routes(source, line, distance)
     along = shapely.line_locate_point(target[onto], points[snapped])
-    target_graph = graph_with_stops(target, onto, along)
+    target_routes = Routes(target, onto, along)
     twin = np.full(len(points), -1)
     twin[snapped] = np.arange(len(snapped))
 
     # All pairs grow as the square of the map, so a large map is scored from a sample of origins.
     origins = np.random.default_rng(0).permutation(len(points))[:MAX_ORIGINS]
-    at_once = max(1, _DISTANCES_AT_ONCE // max(source_graph.shape[0], target_graph.shape[0]))
+    at_once = max(1, _DISTANCES_AT_ONCE // max(source_routes.size, target_routes.size))
     credit, pairs = 0.0, 0
     for batch in np.split(origins, range(at_once, len(origins), at_once)):
-        true = csgraph.dijkstra(source_graph, indices=batch)[:, : len(points)]
+        true = source_routes.lengths(batch)
         counts = np.isfinite(true) & (true >= _MIN_PATH)
-        pairs += counts.sum()
+        pairs += int(np.count_nonzero(counts))
         rows = np.flatnonzero(twin[batch] >= 0)
-        found = csgraph.dijkstra(target_graph, indices=twin[batch[rows]])[:, : len(snapped)]
-        both = np.ix_(rows, snapped)
-        ratios = found[counts[both]] / true[both][counts[both]]
-        credit += (1 - np.abs(ratios - 1)).clip(0).sum()
+        found = target_routes.lengths(twin[batch[rows]])
+        true, counts = (table[rows].take(snapped, axis=1) for table in (true, counts))
+        credit += (1 - np.abs(found[counts] / true[counts] - 1)).clip(0).sum()
     return float(credit / pairs) if pairs else 0.0

@@ -1,5 +1,6 @@
 """TOPO, as Sat2Graph defines it (He et al., 2020): do the same roads lie within reach of a seed?"""
 
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from ggt_jax.roads.geometry import repeat_with_rank
 SAMPLE_SPACING = 5.556
 MATCH_DISTANCE = 11.11
 MAX_SEEDS = 5000
+_ORIGINS_AT_ONCE = 128
 _SAMPLES_PER_SEED = 10
 _SAME_ROAD = 3 * MATCH_DISTANCE
 _SEED_MARGIN = 0.07
@@ -33,9 +35,15 @@ class _Samples(NamedTuple):
     line: np.ndarray
     graph: sparse.csr_array
 
-    def within(self, reach: float, origin: int) -> np.ndarray:
-        distances = csgraph.dijkstra(self.graph, indices=origin, limit=reach)
-        return np.flatnonzero(np.isfinite(distances[: len(self.points)]))
+    def within(self, reach: float, origins: Sequence[int]) -> Iterator[np.ndarray]:
+        """The samples near each origin. A search costs its graph's size, so that is cut down."""
+        for start in range(0, len(origins), _ORIGINS_AT_ONCE):
+            batch = origins[start : start + _ORIGINS_AT_ONCE]
+            to_any = csgraph.dijkstra(self.graph, indices=batch, limit=reach, min_only=True)
+            near = np.flatnonzero(np.isfinite(to_any))
+            part, own = self.graph[near][:, near], np.searchsorted(near, batch)
+            for distances in csgraph.dijkstra(part, indices=own, limit=reach):
+                yield near[np.isfinite(distances) & (near < len(self.points))]
 
 
 def topo(truth: np.ndarray, proposal: np.ndarray) -> Topo:
@@ -59,12 +67,12 @@ def topo(truth: np.ndarray, proposal: np.ndarray) -> Topo:
     low, high = shapely.total_bounds(truth).reshape(2, 2)
     reach = _SMALL_MAP_REACH if (high - low).max() < _SMALL_MAP else _REACH
     seeds = _seeds(true, low, high)
-    scores = []
-    for seed in filter(nearest.__contains__, seeds):
-        # Seeds match one to one: a single line stands for only one side of a dual carriageway.
-        if owner[nearest[seed]] not in true.within(_SAME_ROAD, seed):
-            continue
-        holes, marbles = true.within(reach, seed), proposed.within(reach, nearest[seed])
+    found = [seed for seed in seeds if seed in nearest]
+    # Seeds match one to one: a single line stands for only one side of a dual carriageway.
+    same_roads = zip(found, true.within(_SAME_ROAD, found), strict=True)
+    kept = [seed for seed, road in same_roads if owner[nearest[seed]] in road]
+    twins, scores = [nearest[seed] for seed in kept], []
+    for holes, marbles in zip(true.within(reach, kept), proposed.within(reach, twins), strict=True):
         matched = (csgraph.maximum_bipartite_matching(may_match[holes][:, marbles]) >= 0).sum()
         scores.append((matched / len(marbles), matched / len(holes)))
     if not scores:
