@@ -5,6 +5,7 @@ import logging
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
@@ -114,9 +115,8 @@ def unrelated_pairs(scenes: LabelledScenes) -> Array:
     """[batch, head, tail]: pairs of two real objects that are known to have no relation."""
     mask = jnp.asarray(scenes.objects.mask)
     candidates = mask[:, :, None] & mask[:, None, :] & ~jnp.eye(MAX_OBJECTS, dtype=bool)
-    scene = jnp.arange(len(mask))[:, None]
-    related = (scene, scenes.pairs[..., 0], scenes.pairs[..., 1])
-    return candidates.at[related].set(False) & ~scenes.masked
+    without = jax.vmap(lambda table, pairs: table.at[pairs[:, 0], pairs[:, 1]].set(False))
+    return without(candidates, scenes.pairs) & ~scenes.masked
 
 
 def pair_counts(config: MotifNetConfig, scenes: LabelledScenes) -> PairTable:

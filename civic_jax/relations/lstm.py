@@ -73,7 +73,9 @@ def _backward(dtype: str, saved: Any, gradient: Hidden) -> tuple[Gates, Matrix, 
     zeros = jnp.zeros_like(outputs[0])
     slots = gradient, slopes, (1 + emit) / 2 * (1 - shown**2), real * (1 + keep) / 2
     _, to_gates = jax.lax.scan(step, (zeros, zeros), slots, reverse=True)
-    rows = (jax.lax.collapse(steps, 0, 2) for steps in (_delayed(outputs), to_gates.astype(dtype)))
+    # Rows go by sequence first, so that a batch divided between devices stays divided.
+    operands = _delayed(outputs), to_gates.astype(dtype)
+    rows = (jax.lax.collapse(steps.swapaxes(0, 1), 0, 2) for steps in operands)
     return to_gates, transposed_product(*rows), None
 
 

@@ -6,9 +6,11 @@ Without `decoder`, the detector's labels stand for the decoded labels of equatio
 """
 
 import dataclasses
+import operator
 from typing import NamedTuple
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
@@ -172,13 +174,12 @@ class MotifNet(nn.Module):
         pixels: Pixels | None,
         train: bool,
     ) -> PairCodes:
-        scene = jnp.arange(len(pairs))[:, None]
-        head, tail = (scene, pairs[..., 0]), (scene, pairs[..., 1])
-        f = self.union_code(pair_geometry(objects.boxes[head], objects.boxes[tail]))
+        head, tail = pairs[..., 0], pairs[..., 1]
+        f = self.union_code(pair_geometry(_pick(objects.boxes, head), _pick(objects.boxes, tail)))
         if pixels:
-            both = union(pixels.boxes[head], pixels.boxes[tail])
+            both = union(_pick(pixels.boxes, head), _pick(pixels.boxes, tail))
             f += self.union_look(self._see(pixels.maps, both, train))
-        return PairCodes(heads[head], tails[tail], f, objects.classes[scene[..., None], pairs])
+        return PairCodes(_pick(heads, head), _pick(tails, tail), f, _pick(objects.classes, pairs))
 
     def represent(
         self, codes: PairCodes
@@ -193,6 +194,11 @@ class MotifNet(nn.Module):
     def _logits(self, g: Array, classes: Array) -> Float[Array, "*pairs predicates"]:
         """Equation 6: W_r g_ij + w_(o_i, o_j)."""
         return self.w_r(g) + self.pair_bias[classes[..., 0], classes[..., 1]]
+
+
+def _pick(values: Array, objects: Array) -> Array:
+    """Each scene's own `objects`. Indexing across scenes would send them all to every device."""
+    return jax.vmap(operator.getitem)(values, objects)
 
 
 class _UnionCode(nn.Module):

@@ -24,7 +24,7 @@ class BiLSTM(nn.Module):
         recurrent = self.param(
             "recurrent", nn.initializers.normal(self.width**-0.5), (2, self.width, 4 * self.width)
         )
-        driven = flax_dense(8 * self.width, self.dtype)(inputs.swapaxes(0, 1))
+        driven = flax_dense(8 * self.width, self.dtype)(inputs).swapaxes(0, 1)
         forward, backward = jnp.split(driven, 2, -1)
         drives = jnp.stack([forward, backward[::-1]], 1)
         # Padding holds the state at zero, so the backward pass starts at the last real object.
@@ -50,7 +50,7 @@ class ObjectDecoder(nn.Module):
         previous = self.param("previous", normal, (self.classes, 4 * width))
         w_o = self.param("w_o", normal, (self.classes, width))
         b_o = self.param("b_o", nn.initializers.zeros, (self.classes,))
-        drives = flax_dense(4 * width, self.dtype)(c.swapaxes(0, 1))
+        drives = flax_dense(4 * width, self.dtype)(c).swapaxes(0, 1)
 
         def step(state: tuple[Array, ...], slot: tuple[Array, Array | None]) -> tuple[Any, Array]:
             (hidden, memory, label), (drive, true_label) = state, slot

@@ -85,3 +85,24 @@ def test_photos(runs):
 def test_pmap_takes_the_steps_that_jit_does(runs):
     expected = runs[0]["parallel"][0]
     np.testing.assert_allclose(runs[1]["parallel"], [expected, expected], rtol=1e-5)
+
+
+def test_no_device_fetches_anothers_activations(run_python):
+    """Only `top_k`, which XLA cannot divide, gathers. It gathers random draws or link flags."""
+    program = """
+import jax
+from civic_jax.benchmark import motifnet_training
+from ggt_jax.benchmark import paper_task, random_graphs
+from ggt_jax.models.catalogue import build_model
+from streetgraph import mesh
+from streetgraph.training.step import initial_state, make_step
+graphs, (task, batches) = random_graphs(8), motifnet_training(8, context_width=16, pair_width=16)
+grounded = build_model("grounded", {"max_nodes": 9, "blocks": 1, "channels": 8})
+for task, batch in (task, batches(0)), (paper_task(grounded, graphs), (graphs, None)):
+    state = jax.eval_shape(lambda: initial_state(task, 0))
+    split = jax.device_put(batch, mesh.split_by_batch())
+    print(make_step(task, 0).lower(state, split).compile().as_text())
+"""
+    lines = run_python(program, devices=4).stdout.splitlines()
+    assert sum(line.startswith("HloModule") and "num_partitions=4" in line for line in lines) == 2
+    assert [line for line in lines if " all-gather(" in line and "top_k" not in line] == []

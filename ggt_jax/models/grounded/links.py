@@ -1,6 +1,7 @@
 """Scores each node's link to every earlier node, from the image between them."""
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
@@ -60,9 +61,8 @@ def _sample(images: Images, pixels: Float[Array, "batch pairs samples 2"]) -> Ar
     position = (pixels - 0.5).clip(0, IMAGE_SIZE - 1.001)
     column, row = jnp.moveaxis(position.astype(int), -1, 0)
     right, down = jnp.moveaxis(position % 1, -1, 0)
-    tile = jnp.arange(len(images))[:, None, None]
-    index = (tile * (IMAGE_SIZE - 1) + row) * (IMAGE_SIZE - 1) + column
-    block = blocks.reshape(-1, 4).at[index].get(mode="promise_in_bounds")
+    take = jax.vmap(lambda tile, index: tile.reshape(-1, 4).at[index].get(mode="promise_in_bounds"))
+    block = take(blocks, row * (IMAGE_SIZE - 1) + column)
     top = block[..., 0] + right * (block[..., 1] - block[..., 0])
     bottom = block[..., 2] + right * (block[..., 3] - block[..., 2])
     return top + down * (bottom - top)
