@@ -34,7 +34,8 @@ def map_in_batches(function: Callable[..., Any], batch_size: int, *arguments: An
     sharding = mesh.split_by_batch()
     results = []
     for start in range(0, rows, batch_size):
-        index = np.minimum(np.arange(start, start + batch_size), rows - 1)
+        end = start + batch_size
+        index = slice(start, end) if end <= rows else np.arange(start, end).clip(max=rows - 1)
         batch = jax.tree.map(lambda array, index=index: np.asarray(array)[index], arguments)
         results.append(function(*jax.device_put(batch, sharding)))
     return jax.tree.map(lambda *parts: np.concatenate(parts)[:rows], *results)

@@ -2,6 +2,8 @@
 
 A subcommand is a module with a docstring (its help), its own `FLAGS = flags.FlagValues()` and
 `run(arguments: list[str])`. It imports heavy libraries inside `run`, so that `--help` is quick.
+One that only makes many small allocations in threads, which `keep_freed_memory` slows by up to a
+tenth, defines `has_large_buffers()` to say so.
 """
 
 import contextlib
@@ -51,7 +53,8 @@ def dispatch(
         arguments = command.FLAGS([program, *_find_recipes(command, _expand_homes(rest))])[1:]
         log_to_stderr()
         _use_compilation_cache()
-        keep_freed_memory()
+        if getattr(command, "has_large_buffers", lambda: True)():
+            keep_freed_memory()
         _allow_many_open_files()
         command.run(arguments)
     except flags.Error as error:

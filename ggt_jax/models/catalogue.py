@@ -47,7 +47,9 @@ class TileReader:
         self._model = model
         rounded = round_kernels(variables, model.config.dtype)
         self._variables = jax.device_put(rounded, mesh.replicated())
-        self._batch_size = batch_size or (64 if mesh.on_cpu() else 1024)
+        # A CPU loads every weight at every step, but a batch runs until its fullest tile is done.
+        on_cpu = 64 if model.stops_early else 256
+        self._batch_size = batch_size or (on_cpu if mesh.on_cpu() else 1024)
 
     @classmethod
     def of(cls, weights: Weights, batch_size: int | None = None) -> "TileReader":

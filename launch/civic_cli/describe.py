@@ -31,6 +31,10 @@ flags.DEFINE_string(
 models.define_flags(FLAGS)
 
 
+def has_large_buffers() -> bool:
+    return False
+
+
 def run(arguments: list[str]) -> None:
     if not arguments:
         raise UserError("no photos: name a photo or a folder, as in `civic describe photo.jpg`")

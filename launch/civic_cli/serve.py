@@ -38,6 +38,10 @@ for _name, _help in _LIMITS.items():
 models.define_flags(FLAGS)
 
 
+def has_large_buffers() -> bool:
+    return False
+
+
 def run(arguments: list[str]) -> None:
     if arguments:
         raise UserError(f"unexpected {arguments[0]}: name the data folder with --data_dir")

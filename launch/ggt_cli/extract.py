@@ -42,6 +42,10 @@ options.define_checkpoint(FLAGS)
 options.define_json(FLAGS)
 
 
+def has_large_buffers() -> bool:
+    return bool(FLAGS.imagery)
+
+
 def run(arguments: list[str]) -> None:
     check_output(FLAGS.output, arguments)
     if FLAGS.preview:

@@ -49,7 +49,7 @@ class MapEncoder(nn.Module):
         pixels = 2 * jnp.stack([images, jnp.sqrt(images)], axis=-1) - 0.5
         # Offset blocks, taken 2 × 2, give each cell an 8 × 8 window of pixels.
         padded = jnp.pad(pixels, ((0, 0), (2, 2), (2, 2), (0, 0)), "edge")
-        patches = windows(fold(padded, CELL_PIXELS))
+        patches = windows(padded, CELL_PIXELS)
         fine = blocks(project(nn.relu(project(patches, 2 * self.channels)), self.channels), 1)
         middle = blocks(project(fold(fine, 2), 2 * self.channels), 2)
         coarse = blocks(project(fold(middle, 2), 3 * self.channels), 4)

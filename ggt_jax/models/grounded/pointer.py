@@ -77,7 +77,10 @@ def point(
     cells: Cells, logits: Float[Array, "batch cells"], stop_logit: Float[Array, " batch"]
 ) -> tuple[Float[Array, "batch 2"], Bool[Array, " batch"]]:
     """The greedy next node, and whether stopping outweighs all the cells together."""
-    pixels = cells.positions[jnp.arange(len(logits)), logits.argmax(axis=-1)]
+    # The first of the best cells. On a CPU, `argmax` takes ten times as long.
+    is_best, places = logits == logits.max(axis=-1, keepdims=True), jnp.arange(float(CELLS**2))
+    best = jnp.where(is_best, places, places[-1]).min(axis=-1).astype(int)
+    pixels = jnp.take_along_axis(cells.positions, best[:, None, None], axis=1)[:, 0]
     return from_pixels(pixels).clip(-1, 1), stop_logit > jax.nn.logsumexp(logits, axis=-1)
 
 

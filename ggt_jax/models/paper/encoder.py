@@ -27,7 +27,7 @@ class CnnEncoder(nn.Module):
         dtype = activation_type(self.dtype)
         # XLA's convolution is slow with one input channel, so the first is a product with each
         # pooling window's 4 × 4 patch.
-        patches = windows(fold(jnp.pad(images, ((0, 0), (1, 1), (1, 1)))[..., None], 2))
+        patches = windows(jnp.pad(images, ((0, 0), (1, 1), (1, 1)))[..., None], 2)
         rows, kernel = patches.reshape(-1, 16).astype(dtype), _WindowKernel(8, name="first")()
         kernel, offset = _FoldedBatchNorm(name="first_norm")(rows, kernel, training)
         corners = (rows @ kernel.reshape(16, -1).astype(dtype)).reshape(*patches.shape[:3], 4, -1)
