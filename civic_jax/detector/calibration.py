@@ -80,7 +80,8 @@ def with_thresholds(
     """Flags few of each of the `clean_sets`, and sends the least sure of the `issues` to review."""
     keenest, threshold = dataclasses.replace(calibration, threshold=0), _LEAST_THRESHOLD
     for clean in filter(None, clean_sets):
-        alarms = [decide(evidence, keenest).objects[0].score for evidence in clean]
+        found = (decide(evidence, keenest) for evidence in clean)
+        alarms = [one.objects[0].score if one.category else 0.0 for one in found]
         threshold = max(threshold, float(np.quantile(alarms, 1 - CLEAN_FLAGGED)))
     calibration = dataclasses.replace(calibration, threshold=threshold)
     confidences = [decide(evidence, calibration).confidence for evidence in issues]

@@ -72,6 +72,12 @@ def test_thresholds_give_the_stated_rates():
     assert sum(decide(one, fitted).confidence < fitted.review_below for one in photos) == 15
 
 
+def test_a_clean_photo_without_any_box_raises_no_alarm():
+    photos = [evidence(pothole=chance) for chance in (0.2, 0.9)]
+    blank = {name: one._replace(boxes=[]) for name, one in photos[0].items()}
+    assert with_thresholds(PLAIN, photos, [[blank]]) == with_thresholds(PLAIN, photos, [])
+
+
 def test_suppression_averages_twins_and_keeps_strangers():
     boxes = np.array([[0, 0, 10, 10], [0, 0, 10, 12], [2, 2, 4, 4], [20, 20, 30, 30]], float)
     kept = suppress(boxes, np.array([0.6, 0.2, 0.5, 0.1]), most=5, vote=True)
