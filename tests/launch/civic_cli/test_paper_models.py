@@ -102,10 +102,10 @@ def test_faster_rcnn_learns_and_describes(civic, tmp_path):
     rng = np.random.default_rng(0)
     write_release(rng, tmp_path / "set", tmp_path / "set", 60)
     civic("prepare", "set", "--data_dir=data")
-    options = ["--context=none", "--steps=150", "--learning_rate=0.01", "--proposals=32", *SMALL]
+    options = ["--context=none", "--steps=500", "--learning_rate=0.01", "--proposals=32", *SMALL]
     civic("train", "--model=faster_rcnn", "--data_dir=data", "--workdir=run", *options)
     assert (
-        json.loads(civic("evaluate", "--data_dir=data", "--checkpoint=run", "--json"))["ap50"] > 0.8
+        json.loads(civic("evaluate", "--data_dir=data", "--checkpoint=run", "--json"))["ap50"] > 0.9
     )
     draw(rng, tmp_path / "new.jpg", [("red", [28, 40, 68, 78])])
     graph = json.loads(civic("describe", "new.jpg", "--checkpoint=run"))
