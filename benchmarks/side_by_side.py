@@ -82,7 +82,7 @@ def _races(graphs: TileGraphs) -> Iterator[tuple[str, racing.Race]]:
         elif size == 64:
             race["torch_compiled_reduce_overhead"] = bind(train, True, "reduce-overhead")
         yield f"train_{size}", race
-    for size in (64, *(4 * size for size in large)):
+    for size in (64, 256 if mesh.on_cpu() else 4 * _LARGE.value):
         decode = bind(_peer, "road_peers.decoding", _CONFIG, examples, size)
         ours = bind(benchmark.decoding_work, model, benchmark.cycled(graphs, size))
         race = {
