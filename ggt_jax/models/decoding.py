@@ -31,7 +31,7 @@ def decode(model: TileModel, variables: Mapping[str, Any], images: Images) -> Ti
             state, done = apply(context, now.state, position, method="step")
             return _Progress(state, done, position + 1)
 
-        # A loop of at most one turn skips the step without copying the state, as `lax.cond` would.
+        # A loop of at most one turn skips the step in place. `lax.cond` would copy the state.
         return jax.lax.while_loop(is_due, step, carry) if model.stops_early else step(carry), None
 
     start = _Progress(first, jnp.zeros(len(images), bool), jnp.int32(0))
